@@ -1,0 +1,77 @@
+"""Make the named dumps that are missing or out of date, under $DUMP_LAB/guests (default: ~/.cache/dump-lab)."""
+import argparse
+import fnmatch
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+from . import mkdump
+from .host import LAB, LabError, draft_of, locked
+from .plan import CRASHES, Plan
+from .profiles import PROFILES
+
+
+@dataclass(frozen=True)
+class Named:
+    revision: int  # raise it when a change to the guest must reach dumps that are already made
+    plan: Plan
+    default: bool = False
+
+
+DUMPS = {
+    "x86_64-6.1": Named(1, Plan(PROFILES["x86_64-6.1"], qemu_dumps=True, vmlinux=True), default=True),
+    **{name: Named(1, Plan(PROFILES[name], qemu_dumps=True), default=True)
+       for name in ("x86_64-new", "arm64-6.1", "x86_64-6.12", "x86_64-5.10", "arm64-6.12-16k", "arm64-new")},
+    **{name: Named(1, Plan(PROFILES[name], vmlinux=True), default=True) for name in ("mips64el-6.1", "mipsel-6.1")},
+    "mips-6.1-btf": Named(1, Plan(PROFILES["mips-6.1-btf"], vmlinux=True)),
+    "medium": Named(1, Plan(PROFILES["x86_64-6.1"], scale=100, vmlinux=True, timeout=3600)),
+    "large": Named(1, Plan(PROFILES["x86_64-6.1"], scale=1000, memory=3072, vmlinux=True, timeout=3600)),
+    **{f"graph-{name}": Named(1, Plan(PROFILES[name], state="graph"))
+       for name in ("x86_64-5.10", "x86_64-6.1", "arm64-6.1")},
+    **{f"crash-{cause}-{name}": Named(1, Plan(PROFILES[name], crash=cause, state="none"))
+       for name in ("x86_64-6.1", "arm64-6.1") for cause in CRASHES if (cause, name) != ("nmi", "arm64-6.1")},
+}
+
+
+def is_current(name: str) -> bool:
+    stamp = LAB / "guests" / name / "revision"
+    return stamp.exists() and stamp.read_text().strip() == str(DUMPS[name].revision)
+
+
+def make(name: str) -> None:
+    folder = LAB / "guests" / name
+    with locked(folder):
+        if is_current(name):
+            return
+        print(f"make-dumps: making {name}", flush=True)
+        started, draft = time.monotonic(), draft_of(folder)
+        mkdump.make(DUMPS[name].plan, draft)
+        (draft / "revision").write_text(f"{DUMPS[name].revision}\n")
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+        print(f"make-dumps: made {folder} in {time.monotonic() - started:.0f} s", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a name or a glob; without any, the default set")
+    parser.add_argument("--list", action="store_true", help="list the names and whether each is made")
+    options = parser.parse_args()
+    names = [] if options.names else [name for name, dump in DUMPS.items() if dump.default or options.list]
+    for pattern in options.names:
+        if not (matches := fnmatch.filter(DUMPS, pattern)):
+            parser.error(f"no dump is named {pattern}: see --list")
+        names += matches
+    status = 0
+    for name in names:
+        if options.list:
+            print(name, "made" if is_current(name) else "missing")
+            continue
+        try:
+            make(name)
+        except (LabError, OSError, subprocess.CalledProcessError) as error:
+            print(f"make-dumps: {name}: {error}", file=sys.stderr)
+            status = 1
+    return status

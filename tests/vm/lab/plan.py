@@ -1,0 +1,42 @@
+"""What one guest is to do."""
+from dataclasses import dataclass
+from pathlib import Path
+
+from .profiles import Profile
+
+STATES = ["full", "graph", "none"]
+# guest/crashes.sh carries these out.
+PLAIN_CRASHES = ["sysrq", "oom", "hung", "cgroup-oom", "init-exit", "nmi", "stuck-io"]
+MODULE_CRASHES = [
+    "null-member", "null-call", "use-after-free", "list-corruption", "bug", "warn", "stack-overflow", "deadlock",
+    "rwsem", "soft-lockup", "rcu-stall", "slab-leak", "null-mutex-open", "null-mutex-close", "null-in-irq",
+    "use-after-poison", "warn-then-oops",
+]
+CRASHES = PLAIN_CRASHES + MODULE_CRASHES
+
+
+@dataclass(frozen=True)
+class Plan:
+    profile: Profile
+    crash: str = "sysrq"
+    state: str = "full"
+    scale: int = 1
+    memory: int | None = None
+    workload: Path | None = None
+    script: Path | None = None
+    programs: tuple[Path, ...] = ()
+    qemu_dumps: bool = False
+    vmlinux: bool = False
+    timeout: int = 900
+
+    @property
+    def mebibytes(self) -> int:
+        return self.memory or (1024 if self.profile.kdump else 256)
+
+    @property
+    def captures(self) -> bool:
+        return self.profile.kdump and self.script is None
+
+    @property
+    def needs_module(self) -> bool:
+        return self.crash in MODULE_CRASHES or (self.state == "graph" and self.profile.builds_modules)
