@@ -103,12 +103,14 @@ make_namespaces() {
 
 start_holder() {
 	mkdir -p $CGROUPS/limited/inner
-	echo +pids >$CGROUPS/cgroup.subtree_control
 	echo +memory >$CGROUPS/limited/cgroup.subtree_control
 	echo 64M >$CGROUPS/limited/memory.max
 	echo 48M >$CGROUPS/limited/memory.high
 	echo 32M >$CGROUPS/limited/memory.swap.max
-	echo 50 >$CGROUPS/limited/pids.max
+	if grep -q pids $CGROUPS/cgroup.controllers; then
+		echo +pids >$CGROUPS/cgroup.subtree_control
+		echo 50 >$CGROUPS/limited/pids.max
+	fi
 	mkfifo /tmp/facts
 	sh -c 'echo $$ >/sys/fs/cgroup/limited/inner/cgroup.procs; exec holder hold "two words"' >/tmp/facts &
 	holder_pid=$!

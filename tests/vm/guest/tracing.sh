@@ -26,7 +26,7 @@ enable_events() {
 
 trace_events() {
 	# MIPS has no $argN.
-	echo 'p:lab/open do_sys_openat2 dfd=$arg1:s32 name=+0($arg2):ustring' >>$TRACING/kprobe_events ||
+	echo 'p:lab/open do_sys_openat2 dfd=$arg1:s32 name=+0($arg2):ustring' 2>/dev/null >>$TRACING/kprobe_events ||
 		echo 'p:lab/open do_sys_openat2 top=$stack0' >>$TRACING/kprobe_events
 	echo 'r:lab/opened do_sys_openat2 result=$retval:s32' >>$TRACING/kprobe_events
 	enable_events lab/open lab/opened xfs/xfs_create xfs/xfs_lookup xfs/xfs_file_buffered_write \
