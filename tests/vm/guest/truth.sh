@@ -120,7 +120,7 @@ record_counters() {
 	[ -e /proc/sys/vm/stat_refresh ] && echo 1 >/proc/sys/vm/stat_refresh
 	# shellcheck disable=SC2086
 	(cd "$CGROUPS" && exec grep -s '' $files) >cgroups
-	grep -sh '' /sys/devices/system/node/node*/meminfo >node-meminfo
+	[ -d /sys/devices/system/node ] && grep -h '' /sys/devices/system/node/node*/meminfo >node-meminfo
 	dmesg -r >dmesg
 	copy_present /proc/net/tcp /proc/net/tcp6 /proc/net/udp /proc/net/udp6 /proc/net/unix /proc/net/if_inet6 \
 		/proc/net/dev /proc/vmallocinfo /proc/swaps /proc/diskstats /proc/pagetypeinfo /proc/slabinfo \

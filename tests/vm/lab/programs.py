@@ -71,7 +71,8 @@ def own_programs(profile: Profile) -> Path:
         build(folder / "holder", "-static", "-s", "holder.c")
         build(sysroot / "lib/libledger.so", *debug, "-fPIC", "-shared", "ledger.c")
         build(crasher, *debug, "-fPIE", "-pie", "crasher.c", f"-L{sysroot}/lib", "-lledger")
-        for file in (Path("lib/libc.so.6"), loader_of(crasher)):
-            install(Path(run(gcc, f"-print-file-name={file.name}").strip()), sysroot / file)
+        loader = loader_of(crasher)
+        for name, target in (("libc.so.6", Path("lib/libc.so.6")), (f"../{loader}", loader)):
+            install(Path(run(gcc, f"-print-file-name={name}").strip()), sysroot / target)
 
     return cached(CACHE / f"programs-{profile.arch}-{digest(*sorted(GUEST_SOURCES.glob('*.[ch]')))}", fill)
