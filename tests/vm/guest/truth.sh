@@ -11,6 +11,11 @@ copy_present() {
 	cp -f $present .
 }
 
+# Each write to the shared folder waits for the host.
+in_large_writes() {
+	dd bs=1M iflag=fullblock status=none
+}
+
 # Prints one file of every thread, each under "tid N", leaving out the empty ones.
 for_each_thread() {
 	set -- /proc/[0-9]*/task/*/"$1"
@@ -23,7 +28,7 @@ for_each_thread() {
 		}
 		last = path
 		print substr($0, colon + 1)
-	}'
+	}' | in_large_writes
 }
 
 record_instance() {

@@ -36,7 +36,12 @@ class Archive:
         (self.root / "ready").touch()
 
     def depends(self, package: str, pattern: str, *flags: str) -> list[str]:
-        listing = run("apt-cache", "-c", self.conf, "depends", "--important", *flags, package)
+        def ask(folder: Path) -> None:
+            answer = run("apt-cache", "-c", self.conf, "depends", "--important", *flags, package)
+            (folder / "listing").write_text(answer)
+
+        # apt takes seconds to answer, and the lists never change once fetched.
+        listing = (cached(self.root / "depends" / "".join((package, *flags)), ask) / "listing").read_text()
         return sorted(set(re.findall(rf"Depends: ({pattern})$", listing, re.M)))
 
     def unpack(self, name: str, packages: list[str]) -> Path:

@@ -3,7 +3,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from . import programs
+from . import malta, programs
 from .host import GUEST_SOURCES, run
 from .kernel import Kernel
 from .plan import Plan
@@ -41,6 +41,8 @@ def build(plan: Plan, kernel: Kernel, root: Path, initrd: Path) -> None:
         shutil.copy(kernel.planted_module(), root / "modules")
     if plan.captures:
         programs.copy_kdump_tools(plan.profile, root / "kdump")
+    if plan.profile.own_capture:
+        shutil.copytree(malta.capture_tools(plan.profile), root / "capture")
     if plan.state == "full":
         own = programs.own_programs(plan.profile)
         shutil.copy(own / "holder", root / "bin")

@@ -3,6 +3,8 @@
 docs/lab.md describes the profiles and the files that each one writes.
 """
 import argparse
+import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -16,7 +18,7 @@ from .plan import CRASHES, STATES, Plan
 from .profiles import PROFILES
 
 
-def crash_and_dump(plan: Plan, guest: qemu.Guest, out: Path) -> None:
+def crash_and_dump(plan: Plan, guest: qemu.Guest, work: Path, out: Path) -> None:
     guest.wait_for("lab: ready")
     if plan.profile.kdump and plan.qemu_dumps:
         guest.command("stop")
@@ -29,6 +31,11 @@ def crash_and_dump(plan: Plan, guest: qemu.Guest, out: Path) -> None:
         guest.command("inject-nmi")
     if plan.profile.kdump:
         guest.wait_for("lab: saved")
+    elif plan.profile.own_capture:
+        guest.wait_for(" bytes of vmcore")
+        size = re.findall(r"lab: saved (\d+)", guest.console.read_text(errors="replace"))[0]
+        shutil.copy(work / "vmcore", out / "vmcore.elf")
+        os.truncate(out / "vmcore.elf", int(size))
     else:
         guest.wait_for(qemu.PANIC_END)
         guest.command("stop")
@@ -55,7 +62,7 @@ def make(plan: Plan, out: Path) -> None:
             if plan.script:
                 guest.wait_for("lab: finished")
             else:
-                crash_and_dump(plan, guest, out)
+                crash_and_dump(plan, guest, work, out)
     shutil.copy(config, out / "truth/config")
     for name in ("go", "initrd", "workload", "run", *([] if plan.state == "full" else ["vmlinuz"])):
         (out / name).unlink(missing_ok=True)

@@ -25,7 +25,7 @@ DUMPS = {
     **{name: Named(1, Plan(PROFILES[name], qemu_dumps=True), default=True)
        for name in ("x86_64-new", "arm64-6.1", "x86_64-6.12", "x86_64-5.10", "arm64-6.12-16k", "arm64-new")},
     **{name: Named(1, Plan(PROFILES[name], vmlinux=True), default=True) for name in ("mips64el-6.1", "mipsel-6.1")},
-    "mips-6.1-btf": Named(1, Plan(PROFILES["mips-6.1-btf"], vmlinux=True)),
+    **{name: Named(1, Plan(PROFILES[name], vmlinux=True)) for name in ("mips-6.1-btf", "mips-6.1-kdump")},
     "medium": Named(1, Plan(PROFILES["x86_64-6.1"], scale=100, vmlinux=True, timeout=3600)),
     "large": Named(1, Plan(PROFILES["x86_64-6.1"], scale=1000, memory=3072, vmlinux=True, timeout=3600)),
     **{f"graph-{name}": Named(1, Plan(PROFILES[name], state="graph"))

@@ -17,7 +17,8 @@ class Profile:
     flavour: str | None  # None: Debian has no such kernel, so the lab builds it
     qemu: str
     console: str = "ttyS0"
-    kdump: bool = True
+    kdump: bool = True  # Debian's kernel and tools can capture their own crash
+    own_capture: bool = False  # the lab builds a capture kernel
 
     @property
     def tool_prefix(self) -> str:
@@ -31,6 +32,7 @@ class Profile:
 
 X86 = "qemu-system-x86_64 -M q35 -cpu max,la57=off -smp 2"
 ARM = "qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on,sve=off -smp 2"
+BIG_MALTA = "qemu-system-mips -M malta -cpu 24Kf"
 PROFILES = {
     "x86_64-5.10": Profile("bullseye", "amd64", "amd64", X86),
     "x86_64-6.1": Profile("bookworm", "amd64", "amd64", X86),
@@ -42,5 +44,6 @@ PROFILES = {
     "mips64el-6.1": Profile("bookworm", "mips64el", "5kc-malta", "qemu-system-mips64el -M malta -cpu 5KEc",
                             kdump=False),
     "mipsel-6.1": Profile("bookworm", "mipsel", "4kc-malta", "qemu-system-mipsel -M malta -cpu 24Kf", kdump=False),
-    "mips-6.1-btf": Profile("bookworm", "mips", None, "qemu-system-mips -M malta -cpu 24Kf", kdump=False),
+    "mips-6.1-btf": Profile("bookworm", "mips", None, BIG_MALTA, kdump=False),
+    "mips-6.1-kdump": Profile("bookworm", "mips", None, BIG_MALTA, kdump=False, own_capture=True),
 }

@@ -1,5 +1,6 @@
 """A running guest, watched through its console and driven through QEMU's monitor."""
 import json
+import signal
 import socket
 import subprocess
 import time
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import malta
 from .host import LabError, run
 from .plan import Plan
 
@@ -40,8 +42,10 @@ class Guest:
 
 
 def disk_options(plan: Plan, work: Path) -> list[str]:
-    """vda holds XFS, vdb is for swap, and vdc all but stops writing."""
+    """vda holds XFS, vdb is for swap, and vdc takes a vmcore or all but stops writing."""
     disks = [("xfs", "2G", ""), ("swap", "64M", "")]
+    if plan.profile.own_capture:
+        disks.append(("vmcore", f"{2 * plan.mebibytes}M", ""))
     if plan.crash == "stuck-io":
         disks.append(("slow", "1M", ",throttling.bps-write=1"))
     options = []
@@ -65,6 +69,8 @@ def machine_options(plan: Plan) -> list[str]:
 
 def kernel_command_line(plan: Plan) -> str:
     line = f"console={plan.profile.console} lab_crash={plan.crash} lab_scale={plan.scale} lab_state={plan.state}"
+    if plan.profile.own_capture:
+        return f"{line} crashkernel={malta.CAPTURE_RESERVATION}"
     return f"{line} crashkernel=256M" if plan.captures else line
 
 
@@ -73,6 +79,7 @@ def boot(plan: Plan, work: Path, out: Path) -> Iterator[Guest]:
     """Boot out/vmlinuz and out/initrd, with out shared as the guest's /out."""
     console, monitor = out / "console.log", work / "qmp"
     console.touch()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that QEMU does not outlive us
     process = subprocess.Popen(machine_options(plan) + disk_options(plan, work) + [
         "-serial", f"file:{console}", "-qmp", f"unix:{monitor},server,nowait",
         "-kernel", str(out / "vmlinuz"), "-initrd", str(out / "initrd"), "-append", kernel_command_line(plan),
