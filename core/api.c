@@ -1,0 +1,132 @@
+/* The public functions for opening a target and running commands on it. */
+#include <stdlib.h>
+
+#include "config.h"
+#include "core/rows/pipeline.h"
+#include "core/rows/writer.h"
+#include "core/target.h"
+
+static const char *const setting_names[] = {
+	"btf",
+	"part",
+	"reader",
+};
+
+const char *inquest_version(void)
+{
+	return PACKAGE_VERSION;
+}
+
+static void out_of_memory(void *owner)
+{
+	struct target *target = owner;
+
+	if (target->query)
+		query_abort(target->query, "out of memory");
+}
+
+struct inquest *inquest_new(void)
+{
+	struct inquest *inquest = calloc(1, sizeof(*inquest));
+
+	if (inquest)
+		inquest->target.arena =
+			(struct arena){ .exhausted = out_of_memory, .owner = &inquest->target };
+	return inquest;
+}
+
+void inquest_free(struct inquest *inquest)
+{
+	if (inquest)
+		arena_free(&inquest->target.arena);
+	free(inquest);
+}
+
+static void require_unopened(struct query *q)
+{
+	if (q->target->path)
+		query_fail_usage(q, "this handle has been opened already: make another with inquest_new()");
+}
+
+static void add_setting(struct query *q, void *argument)
+{
+	const struct setting *setting = argument;
+	struct arena *arena = &q->target->arena;
+
+	require_unopened(q);
+	for (size_t i = 0; i < COUNT_OF(setting_names); i++) {
+		if (equal(setting_names[i], setting->name)) {
+			PUSH(arena, &q->target->settings,
+			     { setting_names[i], arena_strdup(arena, setting->value) });
+			return;
+		}
+	}
+	query_fail_usage(q, "there is no option '%s'", setting->name);
+}
+
+enum inquest_status inquest_set(struct inquest *inquest, const char *option, const char *value)
+{
+	return query_run(&inquest->target, add_setting, &(struct setting){ option, value });
+}
+
+void inquest_on_notice(struct inquest *inquest, void (*notify)(void *context, const char *line),
+		       void *context)
+{
+	inquest->target.notify = notify;
+	inquest->target.notify_context = context;
+}
+
+static enum inquest_status open_with(struct inquest *inquest, void (*open)(struct query *, void *),
+				     void *argument)
+{
+	bool was_open = inquest->target.system != NULL;
+	enum inquest_status status = query_run(&inquest->target, open, argument);
+
+	if (status == INQUEST_COMPLETE || status == INQUEST_PARTIAL)
+		return INQUEST_COMPLETE;
+	if (!was_open)
+		inquest->target.system = NULL;
+	return status;
+}
+
+static void open_file(struct query *q, void *path)
+{
+	require_unopened(q);
+	q->target->path = arena_strdup(&q->target->arena, path);
+	target_attach(q, image_open(q, q->target->path));
+}
+
+enum inquest_status inquest_open(struct inquest *inquest, const char *path)
+{
+	return open_with(inquest, open_file, (void *)path);
+}
+
+struct run_request {
+	const char *pipeline;
+	enum inquest_format format;
+	FILE *out;
+};
+
+static void run_pipeline(struct query *q, void *argument)
+{
+	const struct run_request *request = argument;
+
+	target_refresh(q->target);
+	*q->outcome = pipeline_run(q, request->pipeline, writer_new(q, request->format, request->out), NULL);
+}
+
+enum inquest_status inquest_run(struct inquest *inquest, const char *pipeline, enum inquest_format format,
+				FILE *out)
+{
+	return query_run(&inquest->target, run_pipeline, &(struct run_request){ pipeline, format, out });
+}
+
+void inquest_interrupt(struct inquest *inquest)
+{
+	inquest->target.interrupted = 1;
+}
+
+const char *inquest_error(const struct inquest *inquest)
+{
+	return inquest->target.error;
+}

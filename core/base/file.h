@@ -1,0 +1,22 @@
+/* The files that a user names. Failures end the query with a message. */
+#pragma once
+
+#include <stdio.h>
+
+#include "core/query.h"
+
+/* Opens a file read-only until the target is freed, and notes it as one never to write over. */
+int file_open_input(struct query *q, const char *path);
+/* A whole file of at most `limit` bytes, followed by a NUL, in the target's arena. */
+char *file_read_whole(struct query *q, const char *path, size_t limit, size_t *size);
+
+/* A file with mode 0600 that appears under its name only when it is whole. */
+struct output_file {
+	FILE *stream;
+	const char *path;
+	char *temporary_path;
+};
+
+/* Unless it is committed, it is gone when the command ends. */
+struct output_file *output_file_create(struct query *q, const char *path);
+void output_file_commit(struct query *q, struct output_file *file);

@@ -1,0 +1,32 @@
+#include "core/rows/command.h"
+
+#define DEFAULT_ROWS 10
+
+static void prepare_head(struct query *q, struct call *call)
+{
+	const char *operand = call_operand(call, 0);
+	uint64_t rows_left = operand ? call_number(q, call, operand) : DEFAULT_ROWS;
+
+	call->state = arena_copy(q->lasting, &rows_left, sizeof(rows_left));
+}
+
+static void pass_row(struct query *q, const struct item *item, struct call *call)
+{
+	uint64_t *rows_left = call->state;
+
+	if (*rows_left) {
+		--*rows_left;
+		yield_item(q, call, item);
+	}
+	if (!*rows_left)
+		call_stop_input(q, call);
+}
+
+const struct command head_command = {
+	.name = "head",
+	.operands = "[N]",
+	.summary = "the first N rows (10), after which the walk stops",
+	.example = "ps | head 3",
+	.prepare = prepare_head,
+	.receive = pass_row,
+};

@@ -1,0 +1,105 @@
+#include "core/base/text.h"
+#include "core/rows/command.h"
+#include "core/symbols/symbols.h"
+#include "core/target.h"
+
+static void yield_symbol(struct query *q, struct call *call, const struct symbol *symbol, uint64_t offset)
+{
+	const char type[] = { symbol->type, '\0' };
+
+	YIELD_ROW(q, call, value_number(q, symbol->address), address_cell(symbol->address), text_cell(type),
+		  text_cell(symbol->name), text_cell(symbol->module->name), unsigned_cell(symbol->size),
+		  unsigned_cell(offset));
+}
+
+/* With a NULL name, every symbol. Gives how many there were. */
+static size_t yield_from_module(struct query *q, struct call *call, struct module *module, const char *name)
+{
+	size_t found = 0;
+
+	if (!query_report(q, module_load_symbols(q, module)))
+		return 0;
+
+	const struct symbol_table *table = module->symbols;
+	struct arena mark = *q->scratch;
+
+	for (size_t i = 0; (i = name ? table->find(table, name, i) : i) < table->count; i++, found++) {
+		struct symbol symbol = symbol_get(q, module, i);
+
+		yield_symbol(q, call, &symbol, 0);
+		arena_rewind(q->scratch, &mark);
+	}
+	return found;
+}
+
+static size_t yield_named(struct query *q, struct call *call, const char *name)
+{
+	const struct module_list *modules;
+	size_t found = yield_from_module(q, call, &q->target->main, name);
+	struct fault fault = target_modules(q, &modules);
+
+	/* Modules that cannot be listed take nothing away from a name that was found. */
+	if (!name || !found)
+		query_report(q, fault_while(q, fault, "cannot list the modules"));
+	FOR_EACH_IN(module, *modules)
+		found += yield_from_module(q, call, *module, name);
+	return found;
+}
+
+static void yield_at(struct query *q, struct call *call, uint64_t address)
+{
+	struct symbol symbol;
+	struct fault fault = symbol_at(q, address, &symbol);
+
+	if (fault.kind == FAULT_ABSENT)
+		query_fail(q, "no symbol holds 0x%" PRIx64, address);
+	if (query_report(q, fault))
+		yield_symbol(q, call, &symbol, address - symbol.address);
+}
+
+static bool yield_unlisted(struct query *q, struct call *call, const char *name)
+{
+	struct symbol symbol = { .name = name, .type = '?', .module = &q->target->main };
+
+	if (symbol_address(q, name, &symbol.address).kind)
+		return false;
+	yield_symbol(q, call, &symbol, 0);
+	return true;
+}
+
+static void walk_symbols(struct query *q, struct value input, struct call *call)
+{
+	const char *word = call_operand(call, 0);
+	uint64_t address;
+
+	if (!word)
+		yield_named(q, call, NULL);
+	else if (starts_with(word, "0x"))
+		yield_at(q, call, call_address(q, call, word));
+	else if (yield_named(q, call, word) || yield_unlisted(q, call, word))
+		return;
+	else if (parse_number(word, 16, &address)) /* a name comes first: "add" is both */
+		yield_at(q, call, address);
+	else if (!q->outcome->faults.count)
+		query_fail(q, "there is no symbol %s; 'sym --all' lists them", word);
+}
+
+const struct command sym_command = {
+	.name = "sym",
+	.operands = "[NAME|ADDRESS]",
+	.summary = "the symbols of a name, the symbol at an address, or all of them",
+	.example = "sym schedule",
+	.options =
+		(const struct command_option[]){ { "all", NULL, "every symbol, the modules' too" }, { 0 } },
+	.columns =
+		(const struct column[]){
+			{ "address", CELL_ADDRESS },
+			{ "type", CELL_TEXT },
+			{ "name", CELL_TEXT },
+			{ "module", CELL_TEXT },
+			{ "size", CELL_UNSIGNED },
+			{ "offset", CELL_UNSIGNED },
+			{ 0 },
+		},
+	.walk = walk_symbols,
+};

@@ -1,0 +1,19 @@
+/* Global variables and constants by name. */
+#pragma once
+
+#include "core/expr/value.h"
+
+/* A variable, typed by the target's own type information or else by the system's table of declarations. */
+struct value global(struct query *q, const char *name);
+/* Whether the target has the symbol: a way to ask what kind of kernel it is. */
+bool has_symbol(struct query *q, const char *name);
+/* A symbol's address as a number. */
+struct value address_of_symbol(struct query *q, const char *name);
+/* A constant of an enum: "NR_FREE_PAGES", or "xfs.XFS_AG_RESV_NONE" for one that may be a module's. */
+struct value constant(struct query *q, const char *name);
+
+/* The first of two values that this target has a symbol, type or member for. */
+static inline struct value either(struct value first, struct value second)
+{
+	return first.fault >= FAULT_NO_SYMBOL || first.fault == FAULT_ABSENT ? second : first;
+}

@@ -1,0 +1,68 @@
+#include "core/expr/iterator.h"
+
+#include "core/target.h"
+#include "core/types/lookup.h"
+
+#define MAX_ELEMENTS ((uint64_t)1 << 30)
+
+struct iterator iterate_nothing(struct query *q, struct fault fault)
+{
+	query_report(q, fault);
+	return (struct iterator){ .q = q };
+}
+
+static struct iterator iterate_counted(struct query *q, struct value container, struct value count,
+				       bool (*advance)(struct iterator *))
+{
+	uint64_t limit;
+
+	if (!value_get(q, count, &limit) || !limit || !value_check(q, container))
+		return iterate_nothing(q, NO_FAULT);
+	if (limit > MAX_ELEMENTS)
+		return iterate_nothing(
+			q, corrupt_at(count.is_place ? count.bits : container.bits, "a count is absurd"));
+	return (struct iterator){ .q = q, .advance = advance, .container = container, .limit = limit };
+}
+
+static bool next_element(struct iterator *iterator)
+{
+	iterator->index = iterator->cursor++;
+	if (iterator->index >= iterator->limit)
+		return false;
+	iterator->value = value_index(iterator->q, iterator->container, iterator->index);
+	return value_check(iterator->q, iterator->value);
+}
+
+struct iterator iterate_array(struct query *q, struct value array, struct value count)
+{
+	return iterate_counted(q, value_load(q, array), count, next_element);
+}
+
+struct iterator iterate_elements(struct query *q, struct value array)
+{
+	return iterate_array(q, array, array.fault ? array : value_number(q, array.type->plain->length));
+}
+
+static bool next_bit(struct iterator *iterator)
+{
+	struct query *q = iterator->q;
+	uint64_t word_bits = 8 * (uint64_t)q->target->machine.word_size, word;
+
+	for (uint64_t bit = iterator->cursor; bit < iterator->limit; bit = ROUND_UP(bit + 1, word_bits)) {
+		if (!value_get(q, value_index(q, iterator->container, bit / word_bits), &word))
+			return false;
+		word >>= bit % word_bits;
+		if (word) {
+			iterator->index = bit + (uint64_t)__builtin_ctzll(word);
+			iterator->cursor = iterator->index + 1;
+			iterator->value = value_number(q, iterator->index);
+			return iterator->index < iterator->limit;
+		}
+	}
+	return false;
+}
+
+struct iterator iterate_bits(struct query *q, struct value words, struct value count)
+{
+	return iterate_counted(q, value_as(q, words, type_array_of(q, type_word(q), 0)), count, next_bit);
+}

@@ -1,0 +1,211 @@
+#include "core/expr/path.h"
+
+#include <stdlib.h>
+
+#include "core/target.h"
+#include "core/types/lookup.h"
+
+#define NAME_ENDS ".[:?|"
+#define MAX_NAMESAKES 16
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker names the ends of a section */
+extern struct path_site __start_inquest_paths[], __stop_inquest_paths[];
+
+struct compiler {
+	struct query *q;
+	const char *next;
+	struct path path;
+};
+
+static const char *take_name(struct compiler *compiler)
+{
+	size_t length = strcspn(compiler->next, NAME_ENDS);
+	const char *name = arena_strndup(compiler->q->scratch, compiler->next, length);
+
+	compiler->next += length;
+	return name;
+}
+
+static bool take(struct compiler *compiler, char expected)
+{
+	return *compiler->next == expected && compiler->next++;
+}
+
+static bool is_named(const struct type *type, const char *name)
+{
+	for (; type; type = type->target)
+		if (equal(type->name, name))
+			return true;
+	return false;
+}
+
+/* If the path so far ends in a pointer, goes on from what it points to. */
+static bool follow_pointer(struct compiler *compiler)
+{
+	struct path *path = &compiler->path;
+
+	if (!type_is_pointer(path->last.type))
+		return true;
+	if (path->hop_count == MAX_PATH_HOPS)
+		return false;
+	path->hops[path->hop_count++] = (struct path_hop){ path->last.bit_offset / 8, path->last_optional };
+	path->last = (struct member){ .type = type_complete(compiler->q, path->last.type->plain->target) };
+	path->last_optional = false;
+	return true;
+}
+
+static bool compile_index(struct compiler *compiler)
+{
+	struct member *last = &compiler->path.last;
+	char *end;
+	uint64_t index = strtoull(compiler->next, &end, 10);
+
+	compiler->next = end;
+	if (last->type->plain->kind == TYPE_ARRAY)
+		last->type = last->type->plain->target;
+	else if (!type_is_pointer(last->type) || !follow_pointer(compiler))
+		return false;
+	last->bit_offset += 8 * index * last->type->size;
+	return take(compiler, ']');
+}
+
+static bool compile_member(struct compiler *compiler)
+{
+	struct member *last = &compiler->path.last, member;
+	const char *name = take_name(compiler);
+
+	if (!follow_pointer(compiler) || !type_find_member(last->type, name, &member))
+		return false;
+	member.bit_offset += last->bit_offset;
+	*last = member;
+	while (take(compiler, '['))
+		if (!compile_index(compiler))
+			return false;
+	return !take(compiler, ':') || is_named(last->type, take_name(compiler));
+}
+
+/* Compiles up to the next `|`. A path whose optional member is missing has FAULT_ABSENT. */
+static struct path compile_alternative(struct query *q, const struct type *root, const char *text)
+{
+	struct compiler compiler = { q, text, { .root = root, .last.type = root } };
+
+	if (!*text)
+		return compiler.path;
+	do {
+		const char *end = compiler.next + strcspn(compiler.next, ".|");
+
+		if (!compile_member(&compiler)) {
+			compiler.path.fault.kind =
+				end > text && end[-1] == '?' ? FAULT_ABSENT : FAULT_NO_MEMBER;
+			break;
+		}
+		compiler.path.last_optional = take(&compiler, '?');
+	} while (take(&compiler, '.'));
+	return compiler.path;
+}
+
+static struct path compile(struct query *q, const struct type *root, const char *text)
+{
+	struct path path = compile_alternative(q, root, text);
+
+	for (const char *bar = strchr(text, '|'); bar && path.fault.kind; bar = strchr(bar + 1, '|'))
+		path = compile_alternative(q, root, bar + 1);
+	if (path.fault.kind == FAULT_NO_MEMBER)
+		path.fault = fault_printf(q, FAULT_NO_MEMBER, "%s has no member %s",
+					  type_spell(q->scratch, root, NULL), text);
+	return path;
+}
+
+const struct path *path_compile_in(struct query *q, const struct type *root, const char *text)
+{
+	struct path path = compile(q, root, text);
+
+	return arena_copy(&q->target->arena, &path, sizeof(path));
+}
+
+const struct path *path_compile(struct query *q, const char *tag, const char *text)
+{
+	const struct type *root;
+	struct path path = { type_find_tag(q, tag, 0, &root) };
+
+	if (!path.fault.kind)
+		path = compile(q, root, text);
+	/* Struct names are not unique: the one that is meant is the one that has the members. */
+	for (size_t i = 1;
+	     path.root && path.fault.kind && i < MAX_NAMESAKES && !type_find_tag(q, tag, i, &root).kind;
+	     i++) {
+		struct path other = compile(q, root, text);
+
+		if (!other.fault.kind)
+			path = other;
+	}
+	return arena_copy(&q->target->arena, &path, sizeof(path));
+}
+
+struct path_sites path_sites(void)
+{
+	return (struct path_sites){ __start_inquest_paths,
+				    (size_t)(__stop_inquest_paths - __start_inquest_paths) };
+}
+
+const struct path *path_at_site(struct query *q, const struct path_site *site)
+{
+	struct target *target = q->target;
+	struct path_sites sites = path_sites();
+
+	if (!target->paths)
+		target->paths = NEW_ARRAY(&target->arena, const struct path *, sites.count);
+
+	const struct path **slot = &target->paths[site - sites.items];
+	const struct path *path = *slot ? *slot : path_compile(q, site->tag, site->text);
+
+	/* While the types are loading, a failure only means "not yet". */
+	if (target->main.types_stage.done)
+		*slot = path;
+	return path;
+}
+
+struct value path_follow(struct query *q, const struct path *path, struct value object)
+{
+	if (path->fault.kind)
+		return object.fault ? object : value_from_fault(path->fault);
+
+	struct value value = value_as(q, object, path->root);
+
+	for (unsigned i = 0; i < path->hop_count && !value.fault; i++) {
+		value = value_as(q, value_at(type_word(q), value.space, value.bits + path->hops[i].offset),
+				 &void_type);
+		if (value.fault == FAULT_NULL && path->hops[i].optional)
+			return ABSENT;
+	}
+	value = value_of_member(value, &path->last);
+	if (path->last_optional && !value.fault && type_is_pointer(value.type)) {
+		value = value_load(q, value);
+		if (!value.fault && !value.bits)
+			return ABSENT;
+	}
+	return value;
+}
+
+struct value path_offset(struct query *q, const struct path *path)
+{
+	if (path->fault.kind)
+		return value_from_fault(path->fault);
+	if (path->hop_count)
+		return value_from_fault(fault_printf(q, FAULT_INVALID,
+						     "%s is behind a pointer, not inside %s", path->last.name,
+						     type_spell(q->scratch, path->root, NULL)));
+	return value_number(q, path->last.bit_offset / 8);
+}
+
+struct value path_size(struct query *q, const struct path *path)
+{
+	return path->fault.kind ? value_from_fault(path->fault) : value_number(q, path->last.type->size);
+}
+
+struct value path_container(struct query *q, const struct path *path, struct value inner)
+{
+	struct value place = value_as(q, inner, &void_type);
+
+	return value_as(q, value_subtract(q, place, path_offset(q, path)), path->root);
+}

@@ -1,0 +1,87 @@
+/* What a container format offers the core: memory, notes, and what its headers say. See formats/. */
+#pragma once
+
+#include "core/query.h"
+
+enum image_content {
+	CONTENT_KERNEL,
+	CONTENT_PROCESS,
+	CONTENT_ZEPHYR,
+};
+
+/* Zero stands for "not known". */
+struct machine {
+	const struct arch *arch;
+	unsigned word_size;
+	bool big_endian;
+	uint32_t page_size;
+};
+
+struct note {
+	const char *name;
+	uint32_t type;
+	const uint8_t *data; /* followed by a NUL */
+	size_t size;
+};
+
+struct range {
+	uint64_t start, size;
+};
+
+static inline bool range_holds(struct range range, uint64_t address)
+{
+	return address - range.start < range.size;
+}
+
+/* How much of the machine's memory the file holds, in bytes. */
+struct image_census {
+	uint64_t memory, stored;
+	uint64_t lost; /* meant to be stored, but cut off or in a missing part */
+	const char *damage; /* a sentence, or NULL */
+};
+
+/* One kind of addresses that an image can be read by. */
+struct image_memory {
+	/* Reads all or fails. The core asks for whole aligned blocks, many at once for large reads. */
+	enum fault_kind (*read)(void *context, uint64_t address, void *buffer, size_t size);
+	/* The first stored range that ends after `from`, clipped to start there. False after the last. */
+	bool (*next_range)(void *context, uint64_t from, struct range *range);
+	void *context;
+	/* Ranges may begin and end inside a block, so a failed block is tried again for the exact bytes. */
+	bool ragged;
+};
+
+struct image {
+	const char *format; /* "kdump", "elf", … */
+	const char *compression; /* or NULL */
+	enum image_content content;
+	struct machine machine;
+	bool live;
+	bool from_hypervisor; /* so its register notes are in CPU order, and there may have been no crash */
+	uint32_t block_size; /* a power of two, 4096 or more */
+
+	struct image_memory physical, virtual; /* `read` is NULL for one that the format lacks */
+	ARRAY(struct note) notes;
+	const char *vmcoreinfo; /* or NULL */
+	int dump_level; /* makedumpfile's -d, or -1 */
+	bool has_phys_base;
+	uint64_t phys_base;
+
+	/* It may read much of the file, so it runs only on request. */
+	struct image_census (*census)(struct query *q, struct image *image);
+};
+
+/* The rest is defined in formats/. Images live in the target's arena, and failures end the query. */
+
+struct image *image_open(struct query *q, const char *path);
+
+struct kdump_contents {
+	const uint64_t *blocks; /* the physical addresses of the image's blocks to keep, sorted */
+	size_t block_count;
+	const char *vmcoreinfo;
+	const char *utsname[6];
+	uint64_t phys_base, cpu_count;
+};
+
+/* Writes some of the target's blocks as a zstd kdump file, atomically. Gives its size. */
+uint64_t kdump_write(struct query *q, const char *path, const struct kdump_contents *contents);

@@ -1,0 +1,15 @@
+/* Decompressed blocks of the image, in a bounded amount of memory. */
+#pragma once
+
+#include "core/image.h"
+
+struct page_cache;
+
+struct page_cache *page_cache_new(struct arena *arena, uint32_t block_size, size_t limit);
+void page_cache_clear(struct page_cache *cache);
+
+/* A key is a block's address, with a small number in its low bits to tell address spaces apart. */
+const uint8_t *page_cache_find(struct page_cache *cache, uint64_t key);
+/* Room for a new block. It holds nothing until page_cache_commit(), and may be abandoned. */
+uint8_t *page_cache_reserve(struct page_cache *cache);
+void page_cache_commit(struct page_cache *cache, uint64_t key);

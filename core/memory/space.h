@@ -1,0 +1,47 @@
+/* Address spaces: an image's memory behind the page cache, and virtual memory behind page tables. */
+#pragma once
+
+#include "core/arch/arch.h"
+#include "core/image.h"
+
+#define TLB_ENTRIES 256
+
+struct space {
+	struct target *target;
+
+	/* Either memory that is read directly… */
+	struct image_memory memory;
+	unsigned cache_tag;
+
+	/* …or memory that is translated into `physical`. */
+	struct space *physical;
+	struct paging paging;
+	/*
+	 * A filtered ELF vmcore drops zero pages and excluded pages alike. The kernel's own structures are
+	 * never excluded, so for its space such a page is zeros. For a user's space it is not.
+	 */
+	bool elided_is_zero;
+	uint64_t tlb_generation;
+	struct tlb_entry {
+		uint64_t tag, physical;
+	} * tlb;
+};
+
+/* These live in the target's arena. */
+struct space *space_new_direct(struct target *target, struct image_memory memory);
+struct space *space_new_paged(struct target *target, const struct paging *paging);
+
+/* Reads all or fails. The fault holds the first address that could not be read. */
+struct fault space_read(struct space *space, uint64_t address, void *buffer, size_t size);
+/* An unsigned integer of `size` bytes, in the target's byte order. */
+struct fault space_read_integer(struct space *space, uint64_t address, size_t size, uint64_t *number);
+struct fault space_read_word(struct space *space, uint64_t address, uint64_t *word);
+/* A string that ends at a NUL or after `limit` bytes. */
+struct fault space_read_string(struct space *space, uint64_t address, size_t limit, struct arena *arena,
+			       const char **string);
+/* A copy in `arena`, followed by a NUL. The caller bounds `size`. */
+struct fault space_read_copy(struct space *space, uint64_t address, size_t size, struct arena *arena,
+			     const uint8_t **copy);
+
+/* Walks the page tables of a translated space, past the TLB. */
+struct fault space_translate(struct space *space, uint64_t address, struct translation *translation);

@@ -1,0 +1,169 @@
+#include "core/query.h"
+
+#include <stdio.h>
+
+#include "core/rows/escape.h"
+#include "core/target.h"
+
+/* Far more than the largest machine needs; it ends a walk that a damaged dump has made endless. */
+#define STEP_BUDGET ((uint64_t)4000000000)
+
+enum inquest_status query_run(struct target *target, void (*work)(struct query *, void *), void *argument)
+{
+	struct arena scratch = { .exhausted = target->arena.exhausted, .owner = target };
+	struct arena lasting = scratch;
+	struct query q = { target, &scratch, &lasting, .steps_left = STEP_BUDGET };
+	struct query *outer = target->query;
+	struct outcome outcome = { 0 };
+
+	target->query = &q;
+	if (!outer)
+		target->query_number++;
+	query_try(&q, &outcome, work, argument);
+	escape_into(target->error, sizeof(target->error), outcome.error ? outcome.error : "");
+	target->query = outer;
+	if (!outer)
+		target->interrupted = 0;
+	arena_free(&scratch);
+	arena_free(&lasting);
+	return outcome.status;
+}
+
+void query_try(struct query *q, struct outcome *outcome, void (*work)(struct query *, void *), void *argument)
+{
+	const struct query outer = *q;
+	jmp_buf escape;
+
+	q->outcome = outcome;
+	q->capture = NULL;
+	q->escape = &escape;
+	if (!setjmp(escape))
+		work(q, argument);
+	q->outcome = outer.outcome;
+	q->capture = outer.capture;
+	q->escape = outer.escape;
+}
+
+static _Noreturn void leave(struct query *q, enum inquest_status status, const char *message)
+{
+	q->outcome->status = status;
+	q->outcome->error = message;
+	longjmp(*q->escape, 1);
+}
+
+void query_fail(struct query *q, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	const char *message = arena_vprintf(q->lasting, format, arguments);
+
+	va_end(arguments);
+	leave(q, INQUEST_FAILED, message);
+}
+
+void query_fail_usage(struct query *q, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	const char *message = arena_vprintf(q->lasting, format, arguments);
+
+	va_end(arguments);
+	leave(q, INQUEST_USAGE, message);
+}
+
+void query_fail_with(struct query *q, struct fault fault)
+{
+	q->outcome->error_kind = fault.kind;
+	leave(q, INQUEST_FAILED, fault_describe(q->lasting, fault));
+}
+
+void query_abort(struct query *q, const char *reason)
+{
+	q->aborted = true;
+	leave(q, INQUEST_FAILED, reason);
+}
+
+void query_resume_abort(struct query *q, const struct outcome *outcome)
+{
+	if (q->aborted)
+		query_abort(q, outcome->error);
+}
+
+void query_step(struct query *q)
+{
+	if (q->target->interrupted)
+		query_abort(q, "interrupted");
+	if (!q->steps_left)
+		query_abort(q, "gave up after 4 billion steps: a structure in the target must be corrupt");
+	q->steps_left--;
+}
+
+static bool repeats_last(const struct outcome *outcome, const struct reported_fault *next)
+{
+	if (!outcome->faults.count || next->column)
+		return false;
+
+	const struct reported_fault *last = &outcome->faults.items[outcome->faults.count - 1];
+
+	return !last->column && last->section == next->section && last->fault.kind == next->fault.kind &&
+	       last->fault.address == next->fault.address && last->fault.detail == next->fault.detail;
+}
+
+void outcome_add(struct query *q, struct outcome *outcome, struct reported_fault fault)
+{
+	if (outcome->status == INQUEST_COMPLETE)
+		outcome->status = INQUEST_PARTIAL;
+	if (repeats_last(outcome, &fault))
+		return;
+	if (outcome->faults.count < MAX_LISTED_FAULTS)
+		PUSH(q->lasting, &outcome->faults, fault);
+	else
+		outcome->faults_omitted++;
+}
+
+bool query_report(struct query *q, struct fault fault)
+{
+	if (fault.kind <= FAULT_ABSENT)
+		return fault.kind == FAULT_NONE;
+	if (!q->capture)
+		outcome_add(q, q->outcome, (struct reported_fault){ fault });
+	else if (!q->capture->kind)
+		*q->capture = fault;
+	return false;
+}
+
+struct fault fault_printf(struct query *q, enum fault_kind kind, const char *format, ...)
+{
+	char detail[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(detail, sizeof(detail), format, arguments);
+	va_end(arguments);
+	return (struct fault){ kind, 0, target_intern(q->target, detail) };
+}
+
+struct fault fault_while(struct query *q, struct fault fault, const char *context)
+{
+	if (fault.kind > FAULT_ABSENT)
+		fault.detail = fault_printf(q, fault.kind, "%s%s%s", context, fault.detail ? ": " : "",
+					    fault.detail ? fault.detail : "")
+				       .detail;
+	return fault;
+}
+
+void query_notify(struct query *q, const char *format, ...)
+{
+	char message[1024], safe[4096];
+	va_list arguments;
+
+	if (!q->target->notify)
+		return;
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	escape_into(safe, sizeof(safe), message);
+	q->target->notify(q->target->notify_context, safe);
+}

@@ -1,0 +1,12 @@
+/* Checks a pipeline, runs it, and hands its rows to a writer. */
+#pragma once
+
+#include "core/rows/writer.h"
+
+/* It may be called from within a command. Only what aborts the whole query goes further than the outcome. */
+struct outcome pipeline_run(struct query *q, const char *text, struct writer *writer,
+			    const struct section *section);
+
+/* For `compose`: runs a pipeline as a section. What it could not read makes the document partial. */
+void pipeline_run_section(struct query *q, const char *text, struct writer *writer,
+			  const struct section *section);

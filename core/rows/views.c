@@ -1,0 +1,56 @@
+#include "core/rows/views.h"
+
+#define TAB_WIDTH 8
+
+void view_as_fields(struct printer *printer, const struct cell *row, uint64_t index)
+{
+	size_t width = 0;
+
+	if (index)
+		print_newline(printer);
+	for (size_t i = 0; i < row->count; i++)
+		width = MAX(width, strlen(row->parts[i].key));
+	for (size_t i = 0; i < row->count; i++) {
+		const struct cell *cell = &row->parts[i];
+
+		if (cell->kind == CELL_NULL && !cell->fault.kind)
+			continue;
+		print_format(printer, STYLE_FAINT, "%-*s  ", (int)width, cell->key);
+		print_cell(printer, STYLE_PLAIN, cell);
+		print_newline(printer);
+	}
+}
+
+void print_lines(struct printer *printer, enum style style, const char *prefix, const char *text)
+{
+	do {
+		size_t column = 0;
+
+		print_text(printer, STYLE_FAINT, prefix);
+		do {
+			size_t length = strcspn(text, "\t\n");
+
+			print_text(printer, style, arena_strndup(printer->q->scratch, text, length));
+			text += length;
+			column += length;
+			if (*text == '\t')
+				print_spaces(printer, TAB_WIDTH - column % TAB_WIDTH);
+			column = 0;
+		} while (*text == '\t' && text++);
+		print_newline(printer);
+	} while (*text++);
+}
+
+void view_as_lines(struct printer *printer, const struct cell *row, uint64_t index)
+{
+	print_lines(printer, STYLE_PLAIN, "", cell_display(printer->q, cell_part(row, "text")));
+}
+
+void view_headline(struct printer *printer, const struct cell *head)
+{
+	const struct cell *kind = cell_part(head, "kind");
+	bool crashed = kind->kind == CELL_TEXT && !equal(kind->text, "none");
+
+	print_cell(printer, crashed ? STYLE_ALARM : STYLE_HEADING, cell_part(head, "title"));
+	print_newline(printer);
+}

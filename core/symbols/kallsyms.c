@@ -1,0 +1,296 @@
+/*
+ * Expanding all 200,000 names would take longer than a whole report. So names stay compressed, and a search
+ * runs over one byte for each symbol, a digest of its first and last characters.
+ */
+#include "core/symbols/kallsyms.h"
+
+#include "core/base/bytes.h"
+#include "core/target.h"
+
+#define MAX_SYMBOLS 8000000
+#define MAX_NAMES_SIZE (128 * MIB)
+#define TOKEN_COUNT 256
+#define LONG_LENGTH 0x80
+
+enum encoding {
+	ABSOLUTE,
+	BASE_RELATIVE,
+	ABSOLUTE_PER_CPU, /* per-CPU symbols are absolute, the others negative and relative to the base */
+	PLACE_RELATIVE,
+	PLAIN_32_BIT,
+};
+
+struct kallsyms {
+	struct symbol_table table;
+	struct machine machine;
+	const char *tokens[TOKEN_COUNT];
+	size_t token_lengths[TOKEN_COUNT];
+
+	const uint8_t *names;
+	bool long_lengths; /* from 6.1 on, a length may take two bytes */
+	uint32_t *name_offsets;
+	uint8_t *digests;
+
+	enum encoding encoding;
+	const uint8_t *addresses;
+	uint64_t base;
+};
+
+static const struct kallsyms *kallsyms_of(const struct symbol_table *table)
+{
+	return OUTER(table, struct kallsyms, table);
+}
+
+static uint64_t address_of(const struct symbol_table *table, size_t index)
+{
+	const struct kallsyms *kallsyms = kallsyms_of(table);
+	size_t word = kallsyms->machine.word_size;
+
+	if (kallsyms->encoding == ABSOLUTE)
+		return decode(kallsyms->addresses + word * index, word, kallsyms->machine.big_endian);
+
+	uint64_t entry = decode32(kallsyms->addresses + 4 * index, kallsyms->machine.big_endian);
+	uint64_t address = entry;
+
+	if (kallsyms->encoding == BASE_RELATIVE)
+		address = kallsyms->base + entry;
+	else if (kallsyms->encoding == ABSOLUTE_PER_CPU && (int32_t)entry < 0)
+		address = kallsyms->base - 1 - sign_extend(entry, 32);
+	else if (kallsyms->encoding == PLACE_RELATIVE)
+		address = kallsyms->base + 4 * index + sign_extend(entry, 32);
+	return address & low_bits(8 * (unsigned)word);
+}
+
+/* Gives the number of tokens in an entry, and steps to the first. */
+static size_t take_length(const struct kallsyms *kallsyms, const uint8_t **entry)
+{
+	size_t length = *(*entry)++;
+
+	if (length & LONG_LENGTH && kallsyms->long_lengths)
+		length = (length & ~(size_t)LONG_LENGTH) | (size_t) * (*entry)++ << 7;
+	return length;
+}
+
+/* The type letter and then the name. */
+static void expand(const struct kallsyms *kallsyms, size_t index, char text[MAX_SYMBOL_NAME + 1])
+{
+	const uint8_t *entry = kallsyms->names + kallsyms->name_offsets[index];
+	size_t count = take_length(kallsyms, &entry), length = 0;
+
+	for (size_t i = 0; i < count; i++)
+		for (const char *token = kallsyms->tokens[entry[i]]; *token && length < MAX_SYMBOL_NAME;
+		     token++)
+			text[length++] = *token;
+	text[length] = '\0';
+	if (!length)
+		text[1] = '\0';
+}
+
+static void get(const struct symbol_table *table, size_t index, struct arena *arena, struct symbol *symbol)
+{
+	char text[MAX_SYMBOL_NAME + 1];
+
+	expand(kallsyms_of(table), index, text);
+	*symbol = (struct symbol){ address_of(table, index), .name = arena_strdup(arena, text + 1),
+				   .type = text[0] };
+}
+
+static uint8_t digest(char first, char last)
+{
+	return (uint8_t)(first * 37 + last);
+}
+
+/* Compares from the end, where names differ soonest. */
+static bool has_name(const struct kallsyms *kallsyms, size_t index, const char *name, size_t length)
+{
+	const uint8_t *entry = kallsyms->names + kallsyms->name_offsets[index];
+
+	for (size_t i = take_length(kallsyms, &entry); i-- > 0;) {
+		const char *token = kallsyms->tokens[entry[i]];
+
+		for (size_t j = kallsyms->token_lengths[entry[i]]; j-- > 0;) {
+			if (i == 0 && j == 0)
+				return length == 0; /* only the type letter is left */
+			if (length == 0 || name[--length] != token[j])
+				return false;
+		}
+	}
+	return false;
+}
+
+static size_t find(const struct symbol_table *table, const char *name, size_t from)
+{
+	const struct kallsyms *kallsyms = kallsyms_of(table);
+	size_t length = strlen(name);
+
+	for (; length && from < table->count; from++) {
+		const uint8_t *match = memchr(kallsyms->digests + from, digest(name[0], name[length - 1]),
+					      table->count - from);
+
+		if (!match)
+			break;
+		from = (size_t)(match - kallsyms->digests);
+		if (has_name(kallsyms, from, name, length))
+			return from;
+	}
+	return table->count;
+}
+
+static struct fault read_tokens(struct query *q, struct space *space,
+				const struct kallsyms_location *location, struct kallsyms *kallsyms)
+{
+	uint8_t index[2 * TOKEN_COUNT];
+	struct fault fault = space_read(space, location->token_index, index, sizeof(index));
+
+	for (size_t i = 0; i < TOKEN_COUNT && !fault.kind; i++) {
+		uint64_t address =
+			location->token_table + decode16(index + 2 * i, kallsyms->machine.big_endian);
+
+		fault = space_read_string(space, address, MAX_SYMBOL_NAME, &q->target->arena,
+					  &kallsyms->tokens[i]);
+		kallsyms->token_lengths[i] = fault.kind ? 0 : strlen(kallsyms->tokens[i]);
+	}
+	return fault;
+}
+
+/* Finds where each name starts. Gives where the last one ends, or 0 if they do not fit in `size`. */
+static size_t index_names(struct kallsyms *kallsyms, size_t size)
+{
+	const uint8_t *entry = kallsyms->names, *end = entry + size;
+	char first[TOKEN_COUNT], second[TOKEN_COUNT], last[TOKEN_COUNT];
+
+	for (size_t i = 0; i < TOKEN_COUNT; i++) {
+		size_t length = kallsyms->token_lengths[i];
+
+		first[i] = kallsyms->tokens[i][0];
+		second[i] = kallsyms->tokens[i][MIN(length, 1)];
+		last[i] = kallsyms->tokens[i][length ? length - 1 : 0];
+	}
+	for (size_t i = 0; i < kallsyms->table.count; i++) {
+		if (end - entry < 2)
+			return 0;
+		kallsyms->name_offsets[i] = (uint32_t)(entry - kallsyms->names);
+
+		size_t count = take_length(kallsyms, &entry);
+
+		if (count == 0 || count > (size_t)(end - entry))
+			return 0;
+		kallsyms->digests[i] = digest((char)(second[entry[0]] ? second[entry[0]] : first[entry[1]]),
+					      last[entry[count - 1]]);
+		entry += count;
+	}
+	return (size_t)(entry - kallsyms->names);
+}
+
+/* The markers follow the names, after padding, and hold the offset of every 256th one. */
+static bool agrees_with_markers(const struct kallsyms *kallsyms, size_t names_end, size_t size)
+{
+	size_t marker_count = (kallsyms->table.count + 255) / 256;
+
+	for (size_t width = 4; width <= kallsyms->machine.word_size; width *= 2) {
+		for (size_t start = names_end; start < names_end + 8 && start + width * marker_count <= size;
+		     start++) {
+			size_t i = 0;
+
+			while (i < marker_count &&
+			       kallsyms->name_offsets[256 * i] == decode(kallsyms->names + start + width * i,
+									 width, kallsyms->machine.big_endian))
+				i++;
+			if (i == marker_count)
+				return true;
+		}
+	}
+	return false;
+}
+
+static struct fault read_names(struct query *q, struct space *space, const struct kallsyms_location *location,
+			       struct kallsyms *kallsyms)
+{
+	struct arena *arena = &q->target->arena;
+	size_t size = location->token_table - location->names;
+
+	if (size > MAX_NAMES_SIZE || size < kallsyms->table.count)
+		return corrupt_at(location->names, "the names do not lie before the tokens");
+
+	struct fault fault = space_read_copy(space, location->names, size, arena, &kallsyms->names);
+
+	if (fault.kind)
+		return fault;
+	kallsyms->name_offsets = NEW_ARRAY(arena, uint32_t, kallsyms->table.count);
+	kallsyms->digests = NEW_ARRAY(arena, uint8_t, kallsyms->table.count);
+	for (int attempt = 0; attempt < 2; attempt++) {
+		kallsyms->long_lengths = attempt == 0;
+
+		size_t end = index_names(kallsyms, size);
+
+		if (end && agrees_with_markers(kallsyms, end, size))
+			return NO_FAULT;
+	}
+	return corrupt_at(location->names, "the names disagree with their markers");
+}
+
+static bool is_sorted(const struct symbol_table *table)
+{
+	uint64_t previous = 0;
+
+	for (size_t i = 0; i < table->count; i++) {
+		uint64_t address = address_of(table, i);
+
+		if (address < previous)
+			return false;
+		previous = address;
+	}
+	return true;
+}
+
+static struct fault read_addresses(struct query *q, struct space *space,
+				   const struct kallsyms_location *location, struct kallsyms *kallsyms)
+{
+	struct symbol_table *table = &kallsyms->table;
+	uint64_t start = location->addresses ? location->addresses : location->offsets;
+	size_t width = location->addresses ? kallsyms->machine.word_size : 4;
+	size_t anchor = find(table, location->anchor_name, 0);
+	struct fault fault =
+		space_read_copy(space, start, width * table->count, &q->target->arena, &kallsyms->addresses);
+	enum encoding first = PLACE_RELATIVE, last = PLAIN_32_BIT;
+
+	kallsyms->base = start;
+	if (location->addresses) {
+		first = last = ABSOLUTE;
+	} else if (location->relative_base && !fault.kind) {
+		first = BASE_RELATIVE;
+		last = ABSOLUTE_PER_CPU;
+		fault = space_read_word(space, location->relative_base, &kallsyms->base);
+	}
+	if (fault.kind)
+		return fault;
+	for (kallsyms->encoding = first; kallsyms->encoding <= last && anchor < table->count;
+	     kallsyms->encoding++)
+		if (address_of(table, anchor) == location->anchor_address && is_sorted(table))
+			return NO_FAULT;
+	return corrupt_at(start, "no encoding of the addresses fits this kernel");
+}
+
+struct fault kallsyms_open(struct query *q, struct space *space, const struct kallsyms_location *location,
+			   struct symbol_table **table)
+{
+	struct kallsyms *kallsyms = NEW(&q->target->arena, struct kallsyms);
+	uint64_t count;
+	struct fault fault = space_read_integer(space, location->count, 4, &count);
+
+	/* Before 4.20 the count was a word. */
+	if (!fault.kind && count == 0)
+		fault = space_read_word(space, location->count, &count);
+	if (!fault.kind && (count == 0 || count > MAX_SYMBOLS))
+		fault = corrupt_at(location->count, "the number of symbols is absurd");
+	kallsyms->table = (struct symbol_table){ count, address_of, get, find };
+	kallsyms->machine = q->target->machine;
+	if (!fault.kind)
+		fault = read_tokens(q, space, location, kallsyms);
+	if (!fault.kind)
+		fault = read_names(q, space, location, kallsyms);
+	if (!fault.kind)
+		fault = read_addresses(q, space, location, kallsyms);
+	*table = fault.kind ? NULL : &kallsyms->table;
+	return fault;
+}

@@ -1,0 +1,171 @@
+#include "core/symbols/symbols.h"
+
+#include "core/target.h"
+#include "core/types/lookup.h"
+
+/* The index of the first symbol above `address`. */
+static size_t first_above(const struct symbol_table *table, uint64_t address)
+{
+	size_t low = 0, high = table->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->address_of(table, middle) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static const struct symbol_span *span_at(const struct symbol_table *table, uint64_t address)
+{
+	FOR_EACH_IN(span, table->spans)
+		if (address >= span->start && address < span->end)
+			return span;
+	return NULL;
+}
+
+static uint64_t implied_size(const struct symbol_table *table, size_t index)
+{
+	uint64_t address = table->address_of(table, index);
+	const struct symbol_span *span = span_at(table, address);
+	size_t next = index + 1;
+
+	if (next < table->count && table->address_of(table, next) == address)
+		next = first_above(table, address);
+
+	uint64_t end = next < table->count ? table->address_of(table, next) : span ? span->end : address;
+
+	return (span ? MIN(end, span->end) : end) - address;
+}
+
+struct symbol symbol_get(struct query *q, const struct module *module, size_t index)
+{
+	struct symbol symbol;
+
+	module->symbols->get(module->symbols, index, q->scratch, &symbol);
+	symbol.module = module;
+	if (!symbol.size)
+		symbol.size = implied_size(module->symbols, index);
+	return symbol;
+}
+
+static struct fault find_in(struct query *q, struct module *module, const char *name, struct symbol *symbol)
+{
+	struct fault fault = module_load_symbols(q, module);
+
+	if (fault.kind)
+		return fault;
+
+	size_t index = module->symbols->find(module->symbols, name, 0);
+
+	if (index == module->symbols->count)
+		return fault_at(FAULT_ABSENT, 0);
+	*symbol = symbol_get(q, module, index);
+	return NO_FAULT;
+}
+
+struct fault symbol_find(struct query *q, const char *module_name, const char *name, struct symbol *symbol)
+{
+	struct fault fault = find_in(q, &q->target->main, name, symbol);
+	const struct module_list *modules;
+
+	if (fault.kind != FAULT_ABSENT)
+		return fault;
+	if (module_name) {
+		target_modules(q, &modules);
+		FOR_EACH_IN(module, *modules)
+			if ((equal(module_name, ANY_MODULE) || equal(module_name, (*module)->name)) &&
+			    !find_in(q, *module, name, symbol).kind)
+				return NO_FAULT;
+	}
+	return fault_printf(q, FAULT_NO_SYMBOL, "there is no symbol %s", name);
+}
+
+static struct fault find_address_in(struct query *q, struct module *module, uint64_t address,
+				    struct symbol *symbol)
+{
+	struct fault fault = module_load_symbols(q, module);
+
+	if (fault.kind)
+		return fault;
+
+	const struct symbol_table *table = module->symbols;
+	const struct symbol_span *span = span_at(table, address);
+	size_t above = first_above(table, address);
+
+	if (!above || (table->spans.count && !span))
+		return fault_at(FAULT_ABSENT, address);
+
+	uint64_t start = table->address_of(table, above - 1);
+
+	*symbol = symbol_get(q, module, start ? first_above(table, start - 1) : 0);
+	if ((span && start < span->start) || (address != start && address - start >= symbol->size))
+		return fault_at(FAULT_ABSENT, address);
+	return NO_FAULT;
+}
+
+struct fault symbol_at(struct query *q, uint64_t address, struct symbol *symbol)
+{
+	struct fault fault = find_address_in(q, &q->target->main, address, symbol);
+	struct module *module = fault.kind ? module_at(q, address) : NULL;
+
+	return module ? find_address_in(q, module, address, symbol) : fault;
+}
+
+struct known_address {
+	uint64_t address;
+	struct fault fault;
+};
+
+static struct known_address look_up_address(struct query *q, const char *name)
+{
+	const struct system *system = q->target->system;
+	struct symbol symbol = { 0 };
+	struct fault fault = symbol_find(q, NULL, name, &symbol);
+
+	if (fault.kind && system->find_unlisted) {
+		bool found;
+
+		(void)CAPTURE_FAULT(q, found = system->find_unlisted(q, name, &symbol.address));
+		if (found)
+			fault = NO_FAULT;
+	}
+	return (struct known_address){ fault.kind ? 0 : symbol.address, fault };
+}
+
+struct fault symbol_address(struct query *q, const char *name, uint64_t *address)
+{
+	static const struct memo memo = { sizeof(struct map) };
+	struct target *target = q->target;
+	struct map *known = target_memo(q, &memo);
+	uint64_t key = (uintptr_t)target_intern(target, name);
+	const struct map_entry *entry = map_find(known, key);
+	struct known_address result =
+		entry ? *(struct known_address *)entry->pointer : look_up_address(q, name);
+
+	/* While a stage is loading, a miss may only mean "not yet". */
+	bool settled = target->main.symbols_stage.done && !target->main.types_stage.running_in;
+
+	if (!entry && (!result.fault.kind || settled))
+		map_insert(&target->arena, known, key)->pointer =
+			arena_copy(&target->arena, &result, sizeof(result));
+	*address = result.address;
+	return result.fault;
+}
+
+const char *symbol_describe(struct query *q, uint64_t address)
+{
+	struct symbol symbol;
+
+	if (symbol_at(q, address, &symbol).kind)
+		return NULL;
+
+	const char *text = symbol.name;
+
+	if (address != symbol.address)
+		text = arena_printf(q->scratch, "%s+0x%" PRIx64, text, address - symbol.address);
+	return symbol.module->name ? arena_printf(q->scratch, "%s [%s]", text, symbol.module->name) : text;
+}

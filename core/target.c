@@ -1,0 +1,195 @@
+#include "core/target.h"
+
+#include "core/memory/page_cache.h"
+
+#define CACHE_LIMIT (64 * MIB)
+
+void target_attach(struct query *q, struct image *image)
+{
+	struct target *target = q->target;
+
+	target->image = image;
+	target->machine = image->machine;
+	target->cache = page_cache_new(&target->arena, image->block_size, CACHE_LIMIT);
+	target->physical = space_new_direct(target, image->physical);
+	target->system = system_for(image->content);
+	if (!target->system)
+		query_fail(q, "%s is not a kernel's dump", target->path);
+	target->system->identify(q);
+}
+
+void target_refresh(struct target *target)
+{
+	if (!target->system || !target->image->live)
+		return;
+	target->generation++;
+	page_cache_clear(target->cache);
+	target->modules_stage = (struct stage){ 0 };
+}
+
+const char *target_setting_at(const struct target *target, const char *name, size_t index)
+{
+	FOR_EACH_IN(setting, target->settings)
+		if (equal(setting->name, name) && index-- == 0)
+			return setting->value;
+	return NULL;
+}
+
+const char *target_setting(const struct target *target, const char *name)
+{
+	const char *last = NULL;
+
+	FOR_EACH_IN(setting, target->settings)
+		if (equal(setting->name, name))
+			last = setting->value;
+	return last;
+}
+
+const char *target_intern(struct target *target, const char *text)
+{
+	for (uint64_t key = hash_text(text);; key++) {
+		struct map_entry *entry = map_insert(&target->arena, &target->strings, key);
+
+		if (!entry->pointer)
+			entry->pointer = arena_strdup(&target->arena, text);
+		if (equal(entry->pointer, text))
+			return entry->pointer;
+	}
+}
+
+typedef struct fault stage_function(struct query *q, struct module *module);
+
+static struct fault run_stage(struct query *q, struct stage *stage, stage_function *run,
+			      struct module *module)
+{
+	struct fault result;
+
+	if (stage->done)
+		return stage->fault;
+	if (stage->running_in == q->target->query_number)
+		return (struct fault){ FAULT_NO_SYMBOL, 0, "the target's symbols and types are not loaded" };
+	stage->running_in = q->target->query_number;
+	/* A stage's own result speaks for it, whichever command happens to run it. */
+	(void)CAPTURE_FAULT(q, result = run(q, module));
+	*stage = (struct stage){ .done = true, .fault = result };
+	return result;
+}
+
+static struct fault open_memory(struct query *q, struct module *unused)
+{
+	struct space *memory = NULL;
+	struct fault fault = q->target->system->open_memory(q, &memory);
+
+	q->target->memory = fault.kind ? NULL : memory;
+	return fault;
+}
+
+struct fault target_memory(struct query *q, struct space **memory)
+{
+	struct fault fault = run_stage(q, &q->target->memory_stage, open_memory, NULL);
+
+	*memory = q->target->memory;
+	return fault;
+}
+
+struct space *require_memory(struct query *q)
+{
+	struct space *memory;
+	struct fault fault = target_memory(q, &memory);
+
+	if (!memory)
+		query_fail_with(q, fault);
+	return memory;
+}
+
+static struct module *find_same_module(const struct module_list *modules, const struct module *wanted)
+{
+	FOR_EACH_IN(module, *modules)
+		if ((*module)->handle == wanted->handle && equal((*module)->name, wanted->name))
+			return *module;
+	return NULL;
+}
+
+static struct fault list_modules(struct query *q, struct module *unused)
+{
+	struct module_list fresh = { 0 };
+	struct fault fault = CAPTURE_FAULT(q, q->target->system->list_modules(q, &fresh));
+
+	/* On a live target, a module that is still loaded keeps its symbols and types. */
+	FOR_EACH_IN(module, fresh) {
+		struct module *known = find_same_module(&q->target->modules, *module);
+
+		if (known && known->handle)
+			*module = known;
+	}
+	q->target->modules = fresh;
+	return fault;
+}
+
+struct fault target_modules(struct query *q, const struct module_list **modules)
+{
+	*modules = &q->target->modules;
+	return run_stage(q, &q->target->modules_stage, list_modules, NULL);
+}
+
+struct module *module_named(struct query *q, const char *name)
+{
+	const struct module_list *modules;
+
+	target_modules(q, &modules);
+	FOR_EACH_IN(module, *modules)
+		if (equal((*module)->name, name))
+			return *module;
+	return NULL;
+}
+
+struct module *module_at(struct query *q, uint64_t address)
+{
+	const struct module_list *modules;
+
+	target_modules(q, &modules);
+	FOR_EACH_IN(module, *modules)
+		FOR_EACH_IN(range, (*module)->ranges)
+			if (range_holds(*range, address))
+				return *module;
+	return NULL;
+}
+
+struct fault module_load_symbols(struct query *q, struct module *module)
+{
+	return run_stage(q, &module->symbols_stage, q->target->system->load_symbols, module);
+}
+
+struct fault module_load_types(struct query *q, struct module *module)
+{
+	return run_stage(q, &module->types_stage, q->target->system->load_types, module);
+}
+
+struct memo_slot {
+	struct stage stage;
+	uint64_t generation;
+	void *state;
+};
+
+void *target_memo(struct query *q, const struct memo *memo)
+{
+	struct target *target = q->target;
+	struct map_entry *entry = map_insert(&target->arena, &target->memos, (uintptr_t)memo);
+
+	if (!entry->pointer)
+		entry->pointer = NEW(&target->arena, struct memo_slot);
+
+	struct memo_slot *slot = entry->pointer;
+
+	if (slot->stage.done && (!memo->perishable || slot->generation == target->generation))
+		return slot->state;
+	if (slot->stage.running_in == target->query_number)
+		return slot->state; /* it is being built, and sees as much of itself as there is */
+	slot->stage = (struct stage){ .running_in = target->query_number };
+	slot->generation = target->generation;
+	slot->state = arena_alloc(&target->arena, 1, memo->size);
+	if (memo->build)
+		(void)CAPTURE_FAULT(q, memo->build(q, slot->state));
+	slot->stage = (struct stage){ .done = true };
+	return slot->state;
+}

@@ -1,0 +1,24 @@
+/* The BPF Type Format, in either byte order. */
+#pragma once
+
+#include "core/query.h"
+#include "core/types/type.h"
+
+#define BTF_HEADER_SIZE 24
+#define MAX_BTF_SIZE (256 * MIB)
+
+/* The size of the blob that starts with these BTF_HEADER_SIZE bytes, or 0 if they are no BTF header. */
+uint64_t btf_size_from_header(const uint8_t *header);
+
+/*
+ * `data` must last as long as the target. `base` is what a module's split BTF continues, or NULL.
+ * Only the framing is checked here; a type is decoded when it is first asked for.
+ */
+struct fault btf_open(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
+		      struct type_source **source);
+
+/* A variable's offset in its section. The kernel's BTF lists the per-CPU variables. */
+bool btf_variable_offset(struct type_source *source, const char *name, uint64_t *offset);
+
+/* Raw BTF, or an ELF file with a .BTF section. Failures end the query. */
+struct type_source *btf_open_file(struct query *q, const char *path);

@@ -1,0 +1,220 @@
+#include "core/types/btf_internal.h"
+
+#define INT_SIGNED 0x1
+#define INT_BOOL 0x4
+
+/* Stands for a type that is damaged. It has no size and no members, so nothing can be read through it. */
+static const struct type damaged_type = { .kind = TYPE_VOID,
+					  .name = "<damaged type>",
+					  .plain = &damaged_type };
+
+static const struct type *decode_at_depth(struct btf *btf, uint32_t id, unsigned depth);
+
+static struct type *new_type(const struct btf_record *record, enum type_kind kind, uint64_t size)
+{
+	return type_new(record->owner->arena, kind, btf_string(record->owner, record->name), size);
+}
+
+static struct type *new_type_with_members(const struct btf_record *record, uint32_t id, enum type_kind kind)
+{
+	struct type *type = new_type(record, kind, kind == TYPE_FUNCTION ? 0 : record->size_or_type);
+
+	type->source = &record->owner->source;
+	type->source_id = id;
+	return type;
+}
+
+static const struct type *decode_integer(const struct btf_record *record)
+{
+	unsigned encoding = btf_word(record, 0) >> 24;
+	struct type *type =
+		new_type(record, encoding & INT_BOOL ? TYPE_BOOL : TYPE_INTEGER, record->size_or_type);
+
+	type->is_signed = encoding & INT_SIGNED;
+	return type;
+}
+
+static const struct type *decode_enum(const struct btf_record *record, uint32_t id)
+{
+	struct type *type = new_type_with_members(record, id, TYPE_ENUM);
+
+	type->is_signed = record->flag;
+	type->incomplete = record->count == 0;
+	return type;
+}
+
+static const struct type *decode_forward(const struct btf_record *record)
+{
+	struct type *type = new_type(record, record->flag ? TYPE_UNION : TYPE_STRUCT, 0);
+
+	type->incomplete = true;
+	return type;
+}
+
+static const struct type *decode_array(const struct btf_record *record, unsigned depth)
+{
+	struct type *type = new_type(record, TYPE_ARRAY, 0);
+
+	type->target = decode_at_depth(record->owner, btf_word(record, 0), depth + 1);
+	type->length = btf_word(record, 2);
+	type->size = type->target->size * type->length;
+	return type;
+}
+
+static const struct type *decode_alias(const struct btf_record *record, const struct type *target)
+{
+	struct type *type = new_type(record, record->kind == BTF_TYPEDEF ? TYPE_TYPEDEF : TYPE_QUALIFIER, 0);
+
+	if (record->kind != BTF_TYPEDEF)
+		type->name = record->kind == BTF_CONST	    ? "const"
+			     : record->kind == BTF_VOLATILE ? "volatile"
+							    : "restrict";
+	type_alias(type, target);
+	return type;
+}
+
+/* The kinds whose `size_or_type` is a type. */
+static const struct type *decode_reference(const struct btf_record *record, uint32_t id, unsigned depth)
+{
+	const struct type *target = decode_at_depth(record->owner, record->size_or_type, depth + 1);
+	struct type *type;
+
+	switch (record->kind) {
+	case BTF_PTR:
+		type = new_type(record, TYPE_POINTER, record->owner->word_size);
+		type->target = target;
+		return type;
+	case BTF_FUNC_PROTO:
+		type = new_type_with_members(record, id, TYPE_FUNCTION);
+		type->target = target;
+		/* A last parameter of type void stands for "...". */
+		type->variadic = record->count && !btf_word(record, 2 * (size_t)record->count - 1);
+		return type;
+	case BTF_TYPEDEF:
+	case BTF_VOLATILE:
+	case BTF_CONST:
+	case BTF_RESTRICT:
+		return decode_alias(record, target);
+	case BTF_FUNC:
+	case BTF_VAR:
+	case BTF_TYPE_TAG:
+		return target;
+	default:
+		return &damaged_type;
+	}
+}
+
+static const struct type *decode_record(const struct btf_record *record, uint32_t id, unsigned depth)
+{
+	switch (record->kind) {
+	case BTF_INT:
+		return decode_integer(record);
+	case BTF_FLOAT:
+		return new_type(record, TYPE_FLOAT, record->size_or_type);
+	case BTF_ARRAY:
+		return decode_array(record, depth);
+	case BTF_STRUCT:
+		return new_type_with_members(record, id, TYPE_STRUCT);
+	case BTF_UNION:
+		return new_type_with_members(record, id, TYPE_UNION);
+	case BTF_ENUM:
+	case BTF_ENUM64:
+		return decode_enum(record, id);
+	case BTF_FWD:
+		return decode_forward(record);
+	default:
+		return decode_reference(record, id, depth);
+	}
+}
+
+static const struct type *decode_at_depth(struct btf *btf, uint32_t id, unsigned depth)
+{
+	struct btf_record record;
+
+	if (id == 0)
+		return &void_type;
+	if (depth > MAX_TYPE_DEPTH || !btf_record(btf, id, &record))
+		return &damaged_type;
+
+	const struct type **decoded = &record.owner->decoded[id - record.owner->first_id];
+
+	if (!*decoded)
+		*decoded = decode_record(&record, id, depth);
+	return *decoded;
+}
+
+const struct type *btf_type(struct btf *btf, uint32_t id)
+{
+	return decode_at_depth(btf, id, 0);
+}
+
+/* Before structs had a flag for it, a bitfield's width was kept in an integer type of its own. */
+static void apply_old_bitfield(struct btf *btf, uint32_t id, struct member *member)
+{
+	struct btf_record integer;
+
+	if (!btf_record(btf, id, &integer) || integer.kind != BTF_INT)
+		return;
+
+	uint32_t encoding = btf_word(&integer, 0);
+
+	member->bit_offset += encoding >> 16 & 0xff;
+	if ((encoding & 0xff) != 8 * (uint64_t)integer.size_or_type)
+		member->bit_size = encoding & 0xff;
+}
+
+static struct member decode_field(const struct btf_record *record, size_t index)
+{
+	uint32_t id = btf_word(record, 3 * index + 1), offset = btf_word(record, 3 * index + 2);
+	struct member member = {
+		.name = btf_string(record->owner, btf_word(record, 3 * index)),
+		.type = btf_type(record->owner, id),
+		.bit_offset = record->flag ? offset & 0xffffff : offset,
+		.bit_size = record->flag ? offset >> 24 : 0,
+	};
+
+	if (!record->flag)
+		apply_old_bitfield(record->owner, id, &member);
+	return member;
+}
+
+static struct member decode_parameter(const struct btf_record *record, size_t index)
+{
+	return (struct member){ btf_string(record->owner, btf_word(record, 2 * index)),
+				btf_type(record->owner, btf_word(record, 2 * index + 1)) };
+}
+
+static struct member decode_constant(const struct btf_record *record, size_t index, const struct type *type)
+{
+	size_t first = index * btf_constant_words(record);
+	uint64_t value = btf_word(record, first + 1);
+
+	if (record->kind == BTF_ENUM64)
+		value |= (uint64_t)btf_word(record, first + 2) << 32;
+	else if (type->is_signed)
+		value = sign_extend(value, 32);
+	return (struct member){ btf_string(record->owner, btf_word(record, first)), type, .value = value };
+}
+
+void btf_load_members(struct type_source *source, struct type *type)
+{
+	struct btf *btf = OUTER(source, struct btf, source);
+	struct btf_record record;
+
+	if (!btf_record(btf, (uint32_t)type->source_id, &record))
+		return;
+
+	size_t count = record.count - type->variadic;
+	struct member *members = NEW_ARRAY(btf->arena, struct member, count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (type->kind == TYPE_ENUM)
+			members[i] = decode_constant(&record, i, type);
+		else if (type->kind == TYPE_FUNCTION)
+			members[i] = decode_parameter(&record, i);
+		else
+			members[i] = decode_field(&record, i);
+	}
+	type->members = members;
+	type->member_count = count;
+}
