@@ -1,0 +1,16 @@
+libinternal_la_SOURCES += formats/decompress.c
+libinternal_la_SOURCES += formats/elf_core.c
+libinternal_la_SOURCES += formats/flattened.c
+libinternal_la_SOURCES += formats/formats.h
+libinternal_la_SOURCES += formats/kdump.c
+libinternal_la_SOURCES += formats/kdump.h
+libinternal_la_SOURCES += formats/kdump_bitmap.c
+libinternal_la_SOURCES += formats/kdump_header.c
+libinternal_la_SOURCES += formats/kdump_write.c
+libinternal_la_SOURCES += formats/notes.c
+libinternal_la_SOURCES += formats/notes.h
+libinternal_la_SOURCES += formats/open.c
+libinternal_la_SOURCES += formats/segments.c
+libinternal_la_SOURCES += formats/segments.h
+libinternal_la_SOURCES += formats/source.c
+libinternal_la_SOURCES += formats/source.h

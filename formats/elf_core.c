@@ -1,0 +1,107 @@
+/* ELF core files: /proc/vmcore and its copies, makedumpfile -E, and hypervisors' dumps. */
+#include "core/base/elf_file.h"
+#include "core/target.h"
+#include "formats/formats.h"
+#include "formats/notes.h"
+#include "formats/segments.h"
+
+#define MAX_SEGMENTS (4 * MIB)
+/* A flattened file has no descriptor for libelf, so it gets this much of the start in memory. */
+#define HEADERS_IN_MEMORY (16 * MIB)
+
+struct elf_core {
+	struct image image;
+	struct segments physical;
+};
+
+static void release_elf(void *elf)
+{
+	elf_end(elf);
+}
+
+static Elf *open_headers(struct query *q, const struct source *source)
+{
+	if (source->descriptor >= 0)
+		return elf_file_adopt(q, source->descriptor);
+
+	size_t size = MIN(source->size, HEADERS_IN_MEMORY);
+	const uint8_t *start = source_read_copy(q, source, 0, size);
+
+	elf_version(EV_CURRENT);
+
+	Elf *elf = start ? elf_memory((char *)start, size) : NULL;
+
+	arena_defer(&q->target->arena, release_elf, elf);
+	return elf;
+}
+
+static struct machine machine_of(struct query *q, const struct source *source, const GElf_Ehdr *header)
+{
+	struct machine machine = {
+		.arch = arch_for_elf_machine(header->e_machine),
+		.word_size = header->e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
+		.big_endian = header->e_ident[EI_DATA] == ELFDATA2MSB,
+	};
+
+	if (!machine.arch)
+		query_fail(q, "%s is a core of an unsupported machine (ELF machine %u)", source->path,
+			   header->e_machine);
+	return machine;
+}
+
+static void read_program_headers(struct query *q, struct elf_core *core, Elf *elf)
+{
+	const struct source *source = core->physical.source;
+	size_t count = 0;
+	GElf_Phdr header;
+
+	if (elf_getphdrnum(elf, &count) != 0 || !count || count > MAX_SEGMENTS ||
+	    !gelf_getphdr(elf, 0, &header))
+		query_fail(q, "%s is an ELF core whose headers are cut short or damaged: nothing can be read",
+			   source->path);
+	for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &header); i++) {
+		if (header.p_type == PT_NOTE)
+			notes_read(q, source, (struct range){ header.p_offset, header.p_filesz },
+				   &core->image);
+		if (header.p_type == PT_LOAD && header.p_paddr != UINT64_MAX)
+			PUSH(&q->target->arena, &core->physical.list,
+			     { header.p_paddr, header.p_memsz, header.p_offset, header.p_filesz });
+	}
+}
+
+static struct image_census take_census(struct query *q, struct image *image)
+{
+	return segments_census(&OUTER(image, struct elf_core, image)->physical);
+}
+
+struct image *elf_core_open(struct query *q, const struct source *source)
+{
+	GElf_Ehdr header;
+
+	if (!source_starts_with(source, ELFMAG, SELFMAG))
+		return NULL;
+
+	Elf *elf = open_headers(q, source);
+
+	if (!elf || !gelf_getehdr(elf, &header))
+		query_fail(q, "%s is an ELF file whose header is cut short or damaged", source->path);
+	if (header.e_type != ET_CORE)
+		query_fail(
+			q,
+			"%s is an ELF program or library, not a dump: name the vmcore. No vmlinux is needed",
+			source->path);
+
+	struct elf_core *core = NEW(&q->target->arena, struct elf_core);
+
+	core->physical = (struct segments){ source, FAULT_ELIDED, FAULT_MISSING };
+	core->image = (struct image){
+		.format = source->descriptor < 0 ? "flattened elf" : "elf",
+		.machine = machine_of(q, source, &header),
+		.block_size = 4096,
+		.dump_level = -1,
+		.census = take_census,
+	};
+	read_program_headers(q, core, elf);
+	core->image.physical = segments_memory(&core->physical);
+	return &core->image;
+}

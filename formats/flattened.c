@@ -1,0 +1,149 @@
+/*
+ * A flattened dump is the series of writes that would have made an ordinary one: after a header, records of a
+ * big-endian offset and size and then the data. One pass indexes them, and the data is read in place.
+ */
+#include "core/base/bytes.h"
+#include "core/target.h"
+#include "formats/source.h"
+
+#define SIGNATURE "makedumpfile"
+#define HEADER_SIZE 4096
+#define RECORD_HEADER_SIZE 16
+#define END_OF_STREAM UINT64_MAX
+#define MAX_RECORDS (32 * MIB)
+
+struct extent {
+	uint64_t start, size, position;
+};
+
+struct flattened {
+	struct source source;
+	const struct source *file;
+	bool complete; /* so a range that no record wrote is a hole of zeros, not data that never came */
+	ARRAY(struct extent) extents; /* sorted, and apart from each other */
+};
+
+static uint64_t end_of(const struct extent *extent)
+{
+	return extent->start + extent->size;
+}
+
+static size_t first_ending_after(const struct flattened *flat, uint64_t offset)
+{
+	size_t low = 0, high = flat->extents.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (end_of(&flat->extents.items[middle]) <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static enum fault_kind read_flattened(const struct source *source, uint64_t offset, void *buffer, size_t size)
+{
+	const struct flattened *flat = OUTER(source, struct flattened, source);
+	uint8_t *out = buffer;
+
+	if (offset > source->size || size > source->size - offset)
+		return FAULT_TRUNCATED;
+	while (size) {
+		const struct extent *extent = &flat->extents.items[first_ending_after(flat, offset)];
+		bool in_hole = extent->start > offset;
+		size_t length = MIN(size, (in_hole ? extent->start : end_of(extent)) - offset);
+		enum fault_kind kind = flat->complete ? FAULT_NONE : FAULT_TRUNCATED;
+
+		if (in_hole)
+			memset(out, 0, length);
+		else
+			kind = source_read(flat->file, extent->position + offset - extent->start, out,
+					   length);
+		if (kind)
+			return kind;
+		offset += length;
+		out += length;
+		size -= length;
+	}
+	return FAULT_NONE;
+}
+
+static void read_records(struct query *q, struct flattened *flat)
+{
+	uint8_t header[RECORD_HEADER_SIZE];
+
+	for (uint64_t position = HEADER_SIZE; !source_read(flat->file, position, header, sizeof(header));) {
+		struct extent record = { decode64(header, true), decode64(header + 8, true),
+					 position + sizeof(header) };
+
+		flat->complete = record.start == END_OF_STREAM;
+		if (record.start > INT64_MAX || record.size > INT64_MAX || record.size == 0)
+			break;
+		if (flat->extents.count == MAX_RECORDS)
+			query_fail(q,
+				   "%s has more than the limit of %" PRIu64
+				   " records: rearrange it with makedumpfile -R",
+				   flat->file->path, MAX_RECORDS);
+		query_step(q);
+		record.size = MIN(record.size, flat->file->size - record.position);
+		if (record.size)
+			PUSH(&q->target->arena, &flat->extents, record);
+		position = record.position + record.size;
+	}
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct extent *a = left, *b = right;
+
+	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->position, b->position);
+}
+
+/* Cuts records that overlap into extents that do not. The record that came later in the stream wins. */
+static void resolve_overlaps(struct query *q, struct flattened *flat)
+{
+	typeof(flat->extents) records = flat->extents;
+	size_t first_open = 0;
+
+	flat->extents = (typeof(records)){ 0 };
+	for (uint64_t offset = 0; first_open < records.count;) {
+		const struct extent *winner = NULL;
+		size_t i = first_open;
+
+		for (; i < records.count && records.items[i].start <= offset; i++) {
+			query_step(q);
+			if (end_of(&records.items[i]) > offset &&
+			    (!winner || records.items[i].position > winner->position))
+				winner = &records.items[i];
+		}
+		uint64_t end = MIN(i < records.count ? records.items[i].start : UINT64_MAX,
+				   winner ? end_of(winner) : UINT64_MAX);
+
+		if (winner)
+			PUSH(&q->target->arena, &flat->extents,
+			     { offset, end - offset, winner->position + offset - winner->start });
+		offset = end;
+		while (first_open < records.count && end_of(&records.items[first_open]) <= offset)
+			first_open++;
+	}
+}
+
+struct source *flattened_open(struct query *q, const struct source *file)
+{
+	if (!source_starts_with(file, SIGNATURE, sizeof(SIGNATURE)))
+		return NULL;
+
+	struct flattened *flat = NEW(&q->target->arena, struct flattened);
+
+	flat->file = file;
+	read_records(q, flat);
+	SORT(flat->extents, by_start);
+	resolve_overlaps(q, flat);
+	if (!flat->extents.count)
+		query_fail(q, "%s is a flattened dump that was cut short before any data", file->path);
+	flat->source = (struct source){ file->path, end_of(&flat->extents.items[flat->extents.count - 1]), -1,
+					read_flattened };
+	return &flat->source;
+}

@@ -1,0 +1,355 @@
+/* Reads the pages of a kdump file, or of the parts of a split one. */
+#include "formats/kdump.h"
+
+#include "core/base/bytes.h"
+#include "core/base/text.h"
+#include "core/target.h"
+#include "formats/formats.h"
+#include "formats/notes.h"
+
+/* Pages that follow each other in memory do so in the file, so this many are fetched with two reads. */
+#define BATCH_PAGES 32
+#define MAX_VMCOREINFO_SIZE MIB
+
+struct part {
+	const struct source *source;
+	struct kdump_header header;
+	uint64_t first_rank; /* how many stored pages come before this part's */
+};
+
+struct kdump {
+	struct image image;
+	ARRAY(struct part) parts;
+	const struct kdump_header *header;
+	struct page_bitmap *existing, *stored;
+	struct decompressor *decompressor;
+	uint8_t *batch;
+};
+
+struct descriptor {
+	uint64_t offset;
+	uint32_t size, flags;
+};
+
+static struct descriptor decode_descriptor(const struct part *part, const uint8_t *bytes)
+{
+	bool big_endian = part->header.machine.big_endian;
+
+	return (struct descriptor){ decode64(bytes, big_endian), decode32(bytes + 8, big_endian),
+				    decode32(bytes + 12, big_endian) };
+}
+
+static enum fault_kind check_descriptor(const struct part *part, struct descriptor descriptor)
+{
+	/* A capture that was killed leaves its last descriptors zero, whatever the header says. */
+	if (!descriptor.offset && !descriptor.size)
+		return FAULT_TRUNCATED;
+	if (descriptor.offset < part->header.descriptors || !descriptor.size ||
+	    descriptor.size > part->header.block_size)
+		return FAULT_CORRUPT;
+	return descriptor.offset > part->source->size - descriptor.size ? FAULT_TRUNCATED : FAULT_NONE;
+}
+
+static enum fault_kind read_descriptors(const struct part *part, uint64_t rank, size_t count, uint8_t *bytes)
+{
+	return source_read(part->source,
+			   part->header.descriptors + (rank - part->first_rank) * KDUMP_DESCRIPTOR_SIZE,
+			   bytes, count * KDUMP_DESCRIPTOR_SIZE);
+}
+
+static enum fault_kind read_batch(struct kdump *kdump, const struct part *part, uint64_t rank, size_t count,
+				  uint8_t *pages)
+{
+	uint8_t bytes[BATCH_PAGES * KDUMP_DESCRIPTOR_SIZE];
+	struct descriptor descriptors[BATCH_PAGES];
+	size_t page_size = part->header.block_size;
+	enum fault_kind kind = read_descriptors(part, rank, count, bytes);
+
+	for (size_t i = 0; i < count && !kind; i++) {
+		descriptors[i] = decode_descriptor(part, bytes + i * KDUMP_DESCRIPTOR_SIZE);
+		kind = check_descriptor(part, descriptors[i]);
+	}
+	for (size_t first = 0, end; first < count && !kind; first = end) {
+		uint64_t start = descriptors[first].offset, size = 0;
+
+		for (end = first; end < count && descriptors[end].offset == start + size; end++)
+			size += descriptors[end].size;
+		kind = source_read(part->source, start, kdump->batch, size);
+		for (size_t i = first; i < end && !kind; i++)
+			if (!decompress(kdump->decompressor, descriptors[i].flags,
+					kdump->batch + (descriptors[i].offset - start), descriptors[i].size,
+					pages + i * page_size, page_size))
+				kind = FAULT_CORRUPT;
+	}
+	return kind;
+}
+
+static const struct part *part_holding(const struct kdump *kdump, uint64_t page)
+{
+	FOR_EACH_IN(part, kdump->parts)
+		if (page >= part->header.first_page && page < part->header.end_page)
+			return part;
+	return NULL;
+}
+
+static enum fault_kind locate(struct kdump *kdump, uint64_t page, const struct part **part, uint64_t *rank)
+{
+	bool stored;
+
+	if (page >= kdump->header->page_count)
+		return FAULT_MISSING;
+
+	enum fault_kind kind = page_bitmap_rank(kdump->stored, page, &stored, rank);
+
+	if (kind)
+		return kind;
+	if (!stored)
+		return page_bitmap_next(kdump->existing, page, page + 1, true) == page ? FAULT_EXCLUDED
+										       : FAULT_MISSING;
+	*part = part_holding(kdump, page);
+	return *part ? FAULT_NONE : FAULT_TRUNCATED;
+}
+
+static enum fault_kind read_pages(void *context, uint64_t address, void *buffer, size_t size)
+{
+	struct kdump *kdump = context;
+	size_t page_size = kdump->header->block_size;
+	uint64_t page = address / page_size, end = page + size / page_size;
+	uint8_t *out = buffer;
+
+	while (page < end) {
+		const struct part *part;
+		uint64_t rank;
+		enum fault_kind kind = locate(kdump, page, &part, &rank);
+
+		if (kind)
+			return kind;
+
+		uint64_t limit = MIN(MIN(end, part->header.end_page), page + BATCH_PAGES);
+		size_t count = page_bitmap_next(kdump->stored, page, limit, false) - page;
+
+		kind = read_batch(kdump, part, rank, count, out);
+		if (kind)
+			return kind;
+		page += count;
+		out += count * page_size;
+	}
+	return FAULT_NONE;
+}
+
+static bool next_range(void *context, uint64_t from, struct range *range)
+{
+	struct kdump *kdump = context;
+	uint64_t page_size = kdump->header->block_size, page_count = kdump->header->page_count;
+	uint64_t first = page_bitmap_next(kdump->stored, from / page_size, page_count, true);
+	uint64_t end = page_bitmap_next(kdump->stored, first, page_count, false);
+
+	range->start = MAX(first * page_size, from);
+	range->size = end * page_size - range->start;
+	return first < page_count;
+}
+
+static uint64_t count_before(struct page_bitmap *bitmap, uint64_t page)
+{
+	uint64_t rank = 0;
+	bool set;
+
+	return page_bitmap_rank(bitmap, page, &set, &rank) ? 0 : rank;
+}
+
+/* Pages are written in order, so those that arrived come first. Zero pages share early data and prove
+ * nothing. */
+static bool arrived(const struct part *part, uint64_t rank, uint64_t end_rank)
+{
+	uint8_t bytes[KDUMP_DESCRIPTOR_SIZE];
+	struct descriptor first = { 0 };
+
+	for (uint64_t limit = MIN(end_rank, rank + 64); rank < limit; rank++) {
+		if (read_descriptors(part, rank, 1, bytes))
+			return false;
+
+		struct descriptor descriptor = decode_descriptor(part, bytes);
+
+		if (check_descriptor(part, descriptor) == FAULT_TRUNCATED)
+			return false;
+		if (first.offset && descriptor.offset != first.offset)
+			break;
+		first = descriptor;
+	}
+	return true;
+}
+
+static uint64_t count_surviving_pages(struct query *q, struct kdump *kdump, const struct part *part)
+{
+	uint64_t end_rank = count_before(kdump->stored, part->header.end_page), surviving = 0;
+	uint8_t bytes[1024 * KDUMP_DESCRIPTOR_SIZE];
+
+	if (end_rank <= part->first_rank)
+		return 0;
+	if (arrived(part, end_rank - MIN(end_rank - part->first_rank, 64), end_rank) &&
+	    arrived(part, end_rank - 1, end_rank))
+		return end_rank - part->first_rank;
+	for (uint64_t rank = part->first_rank, count; rank < end_rank; rank += count) {
+		query_step(q);
+		count = MIN(end_rank - rank, sizeof(bytes) / KDUMP_DESCRIPTOR_SIZE);
+		while (count && read_descriptors(part, rank, count, bytes))
+			count /= 2;
+		if (!count)
+			break;
+		for (size_t i = 0; i < count; i++)
+			surviving += !check_descriptor(
+				part, decode_descriptor(part, bytes + i * KDUMP_DESCRIPTOR_SIZE));
+	}
+	return surviving;
+}
+
+static const char *describe_missing_parts(struct query *q, const struct kdump *kdump)
+{
+	struct text ranges = { q->scratch };
+	uint64_t page_size = kdump->header->block_size, covered = 0;
+
+	for (size_t i = 0; i <= kdump->parts.count; i++) {
+		const struct kdump_header *header =
+			i < kdump->parts.count ? &kdump->parts.items[i].header : NULL;
+		uint64_t next = header ? header->first_page : kdump->header->page_count;
+
+		if (next > covered)
+			text_printf(&ranges, "%s0x%" PRIx64 "-0x%" PRIx64, ranges.length ? ", " : "",
+				    covered * page_size, next * page_size - 1);
+		covered = header ? MAX(covered, header->end_page) : covered;
+	}
+	return ranges.length
+		       ? arena_printf(
+				 q->scratch,
+				 "a part of this split dump is missing (physical %s): add it with --part",
+				 text_string(&ranges))
+		       : NULL;
+}
+
+static struct image_census take_census(struct query *q, struct image *image)
+{
+	struct kdump *kdump = OUTER(image, struct kdump, image);
+	const struct kdump_header *header = kdump->header;
+	uint64_t wanted = count_before(kdump->stored, header->page_count), surviving = 0;
+
+	FOR_EACH_IN(part, kdump->parts)
+		surviving += count_surviving_pages(q, kdump, part);
+
+	struct image_census census = {
+		.memory = count_before(kdump->existing, header->page_count) * header->block_size,
+		.stored = surviving * header->block_size,
+		.lost = (wanted - MIN(surviving, wanted)) * header->block_size,
+		.damage = describe_missing_parts(q, kdump),
+	};
+
+	if (!census.damage && (census.lost || !wanted))
+		census.damage = "the file was cut short";
+	if (!census.damage && header->status & KDUMP_INCOMPLETE)
+		census.damage = "makedumpfile marked it as incomplete";
+	return census;
+}
+
+static void add_part(struct query *q, struct kdump *kdump, const struct source *source)
+{
+	struct part part = { source };
+
+	if (!source_starts_with(source, KDUMP_SIGNATURE, strlen(KDUMP_SIGNATURE)))
+		query_fail(q, "%s is not a kdump file, so it is no part of a split dump", source->path);
+	kdump_read_header(q, source, &part.header);
+	if (!compression_is_built_in(part.header.status))
+		query_fail(q, "%s is compressed with lzo, which this build lacks: configure with --with-lzo",
+			   source->path);
+	PUSH(&q->target->arena, &kdump->parts, part);
+}
+
+static bool same_start(const struct part *a, const struct part *b)
+{
+	uint8_t first[KDUMP_UTSNAME_AT + 6 * UTSNAME_FIELD_SIZE + 16], second[sizeof(first)];
+
+	/* This covers the kernel's name and the time of the crash. */
+	return !source_read(a->source, 0, first, sizeof(first)) &&
+	       !source_read(b->source, 0, second, sizeof(second)) &&
+	       memcmp(first, second, sizeof(first)) == 0;
+}
+
+static int by_first_page(const void *a, const void *b)
+{
+	const struct kdump_header *left = &((const struct part *)a)->header,
+				  *right = &((const struct part *)b)->header;
+
+	return left->first_page != right->first_page ? COMPARE(left->first_page, right->first_page)
+						     : COMPARE(left->end_page, right->end_page);
+}
+
+static void check_parts(struct query *q, struct kdump *kdump)
+{
+	for (size_t i = 1; i < kdump->parts.count; i++) {
+		const struct part *before = &kdump->parts.items[i - 1], *part = before + 1;
+
+		if (!before->header.is_split || !part->header.is_split || !same_start(before, part) ||
+		    before->header.block_size != part->header.block_size ||
+		    before->header.page_count != part->header.page_count)
+			query_fail(q, "%s and %s are not parts of one split dump", before->source->path,
+				   part->source->path);
+		if (part->header.first_page < before->header.end_page)
+			query_fail(q, "%s and %s hold the same part of the dump: name each part once",
+				   before->source->path, part->source->path);
+	}
+}
+
+static void describe_image(struct query *q, struct kdump *kdump, const struct part *part)
+{
+	const struct kdump_header *header = &part->header;
+	struct image *image = &kdump->image;
+
+	*image = (struct image){
+		.format = header->is_split		 ? "split kdump"
+			  : part->source->descriptor < 0 ? "flattened kdump"
+							 : "kdump",
+		.compression = compression_name(header->status),
+		.machine = header->machine,
+		.block_size = header->block_size,
+		.physical = { read_pages, next_range, kdump },
+		.dump_level = header->dump_level,
+		.has_phys_base = true,
+		.phys_base = header->phys_base,
+		.census = take_census,
+	};
+	notes_read(q, part->source, header->notes, image);
+	if (!image->vmcoreinfo && header->vmcoreinfo.size && header->vmcoreinfo.size < MAX_VMCOREINFO_SIZE)
+		image->vmcoreinfo = (const char *)source_read_copy(q, part->source, header->vmcoreinfo.start,
+								   header->vmcoreinfo.size);
+}
+
+struct image *kdump_open(struct query *q, const struct source *source)
+{
+	struct arena *arena = &q->target->arena;
+	const char *path;
+
+	if (!source_starts_with(source, KDUMP_SIGNATURE, strlen(KDUMP_SIGNATURE)))
+		return NULL;
+
+	struct kdump *kdump = NEW(arena, struct kdump);
+
+	add_part(q, kdump, source);
+	for (size_t i = 0; (path = target_setting_at(q->target, "part", i)); i++)
+		add_part(q, kdump, source_open(q, path));
+	SORT(kdump->parts, by_first_page);
+	check_parts(q, kdump);
+
+	/* Every part has the whole of both bitmaps. */
+	const struct part *first = &kdump->parts.items[0];
+
+	kdump->header = &first->header;
+	if (!first->header.machine.arch)
+		query_fail(q, "%s is a dump of an unsupported machine, '%s'", source->path,
+			   first->header.machine_name);
+	kdump->existing = page_bitmap_new(arena, first->source, first->header.existing_bitmap);
+	kdump->stored = page_bitmap_new(arena, first->source, first->header.stored_bitmap);
+	FOR_EACH_IN(part, kdump->parts)
+		part->first_rank = count_before(kdump->stored, part->header.first_page);
+	kdump->decompressor = decompressor_new(q);
+	kdump->batch = arena_alloc(arena, BATCH_PAGES, first->header.block_size);
+	describe_image(q, kdump, first);
+	return &kdump->image;
+}

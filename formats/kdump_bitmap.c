@@ -1,0 +1,113 @@
+/* A terabyte of memory has a 32 MiB bitmap, so only a running count for each chunk of it is kept. */
+#include "core/base/bytes.h"
+#include "formats/kdump.h"
+
+#define CHUNK_WORDS ((uint64_t)512)
+#define CHUNK_PAGES (64 * CHUNK_WORDS)
+#define CACHED_CHUNKS 64
+
+struct chunk {
+	uint64_t number;
+	uint64_t words[CHUNK_WORDS];
+	uint16_t ranks[CHUNK_WORDS]; /* the bits that are set before each word */
+};
+
+struct page_bitmap {
+	struct arena *arena;
+	const struct source *source;
+	struct range range;
+	ARRAY(uint64_t) ranks; /* the bits that are set before each chunk, as far as they have been counted */
+	struct chunk *cache[CACHED_CHUNKS];
+};
+
+struct page_bitmap *page_bitmap_new(struct arena *arena, const struct source *source, struct range range)
+{
+	struct page_bitmap *bitmap = NEW(arena, struct page_bitmap);
+
+	*bitmap = (struct page_bitmap){ arena, source, range };
+	PUSH(arena, &bitmap->ranks, 0);
+	return bitmap;
+}
+
+static enum fault_kind read_words(struct page_bitmap *bitmap, uint64_t number, uint64_t words[CHUNK_WORDS])
+{
+	uint64_t offset = number * CHUNK_WORDS * 8;
+
+	memset(words, 0, CHUNK_WORDS * 8);
+	if (offset >= bitmap->range.size)
+		return FAULT_NONE;
+	return source_read(bitmap->source, bitmap->range.start + offset, words,
+			   MIN(CHUNK_WORDS * 8, bitmap->range.size - offset));
+}
+
+static enum fault_kind load_chunk(struct page_bitmap *bitmap, uint64_t number, const struct chunk **loaded)
+{
+	struct chunk **slot = &bitmap->cache[number % CACHED_CHUNKS];
+	bool cached = *slot && (*slot)->number == number;
+	struct chunk *chunk = *slot ? *slot : NEW(bitmap->arena, struct chunk);
+
+	*loaded = *slot = chunk;
+	if (cached)
+		return FAULT_NONE;
+
+	enum fault_kind kind = read_words(bitmap, number, chunk->words);
+	unsigned rank = 0;
+
+	chunk->number = kind ? UINT64_MAX : number;
+	for (size_t i = 0; i < CHUNK_WORDS; i++) {
+		chunk->words[i] = le64toh(chunk->words[i]);
+		chunk->ranks[i] = (uint16_t)rank;
+		rank += (unsigned)__builtin_popcountll(chunk->words[i]);
+	}
+	return kind;
+}
+
+static enum fault_kind count_up_to(struct page_bitmap *bitmap, uint64_t number)
+{
+	uint64_t words[CHUNK_WORDS];
+
+	while (bitmap->ranks.count <= number) {
+		uint64_t rank = bitmap->ranks.items[bitmap->ranks.count - 1];
+		enum fault_kind kind = read_words(bitmap, bitmap->ranks.count - 1, words);
+
+		if (kind)
+			return kind;
+		for (size_t i = 0; i < CHUNK_WORDS; i++)
+			if (words[i])
+				rank += (uint64_t)__builtin_popcountll(words[i]);
+		PUSH(bitmap->arena, &bitmap->ranks, rank);
+	}
+	return FAULT_NONE;
+}
+
+enum fault_kind page_bitmap_rank(struct page_bitmap *bitmap, uint64_t page, bool *set, uint64_t *rank)
+{
+	const struct chunk *chunk;
+	enum fault_kind kind = count_up_to(bitmap, page / CHUNK_PAGES);
+
+	if (!kind)
+		kind = load_chunk(bitmap, page / CHUNK_PAGES, &chunk);
+	if (kind)
+		return kind;
+
+	size_t word = page % CHUNK_PAGES / 64;
+
+	*set = chunk->words[word] >> page % 64 & 1;
+	*rank = bitmap->ranks.items[page / CHUNK_PAGES] + chunk->ranks[word] +
+		(uint64_t)__builtin_popcountll(chunk->words[word] & low_bits(page % 64));
+	return FAULT_NONE;
+}
+
+uint64_t page_bitmap_next(struct page_bitmap *bitmap, uint64_t page, uint64_t end, bool wanted)
+{
+	const struct chunk *chunk;
+
+	for (; page < end && !load_chunk(bitmap, page / CHUNK_PAGES, &chunk); page = (page | 63) + 1) {
+		uint64_t word = chunk->words[page % CHUNK_PAGES / 64];
+		uint64_t matches = (wanted ? word : ~word) >> page % 64;
+
+		if (matches)
+			return MIN(page + (uint64_t)__builtin_ctzll(matches), end);
+	}
+	return end;
+}

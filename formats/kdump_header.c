@@ -1,0 +1,110 @@
+#include "core/arch/arch.h"
+#include "core/base/bytes.h"
+#include "formats/kdump.h"
+
+#define HEADER_SIZE 464
+#define SUB_HEADER_SIZE 104
+#define MIN_BLOCK_SIZE 4096
+#define MAX_BLOCK_SIZE (256 * KIB)
+#define MAX_VERSION 255
+#define MAX_PAGE_COUNT ((uint64_t)1 << 40)
+
+const struct kdump_layout kdump_layout_64 = { 8, 424, 32, 40, 48, 56, 80, 88, 96 };
+/* 32-bit machines other than i386 align 64-bit members. */
+const struct kdump_layout kdump_layout_32 = { 4, 412, 24, 32, 40, 48, 64, 72, 80 };
+static const struct kdump_layout kdump_layout_32_packed = { 4, 412, 20, 28, 32, 40, 56, 64, 72 };
+
+static bool fits_layout(const uint8_t *bytes, const struct kdump_layout *layout, bool big_endian)
+{
+	uint32_t block_size = decode32(bytes + layout->status + 4, big_endian);
+
+	return is_power_of_two(block_size) && block_size >= MIN_BLOCK_SIZE && block_size <= MAX_BLOCK_SIZE;
+}
+
+static void decode_sub_header(const uint8_t *bytes, const struct kdump_layout *layout, uint32_t version,
+			      struct kdump_header *header)
+{
+	bool big_endian = header->machine.big_endian;
+	size_t word = layout->word_size;
+
+	header->phys_base = decode(bytes, word, big_endian);
+	header->dump_level = version >= 1 ? (int)decode32(bytes + word, big_endian) : -1;
+	header->is_split = version >= 2 && decode32(bytes + word + 4, big_endian);
+	header->first_page = decode(bytes + word + 8, word, big_endian);
+	header->end_page = decode(bytes + 2 * word + 8, word, big_endian);
+	if (version >= 3)
+		header->vmcoreinfo =
+			(struct range){ decode64(bytes + layout->vmcoreinfo_offset, big_endian),
+					decode(bytes + layout->vmcoreinfo_size, word, big_endian) };
+	if (version >= 4)
+		header->notes = (struct range){ decode64(bytes + layout->notes_offset, big_endian),
+						decode(bytes + layout->notes_size, word, big_endian) };
+	if (version >= 6) {
+		header->first_page = decode64(bytes + layout->first_page, big_endian);
+		header->end_page = decode64(bytes + layout->end_page, big_endian);
+		header->page_count = decode64(bytes + layout->page_count, big_endian);
+	}
+}
+
+/* The notes follow the sub-header directly, which tells the two 32-bit layouts apart. */
+static const struct kdump_layout *sub_header_layout(const uint8_t *bytes, const struct kdump_layout *layout,
+						    const struct kdump_header *header)
+{
+	const struct kdump_layout *packed = &kdump_layout_32_packed;
+	uint64_t notes = decode64(bytes + packed->notes_offset, header->machine.big_endian);
+
+	return layout->word_size == 4 && notes == header->block_size + packed->page_count + 8 ? packed
+											      : layout;
+}
+
+static void place_bitmaps(struct kdump_header *header, uint64_t sub_header_blocks, uint64_t bitmap_blocks)
+{
+	uint64_t start = (1 + sub_header_blocks) * header->block_size,
+		 size = bitmap_blocks * header->block_size;
+
+	header->existing_bitmap = (struct range){ start, size / 2 };
+	header->stored_bitmap = (struct range){ start + size / 2, size / 2 };
+	header->descriptors = start + size;
+	header->page_count = MIN(header->page_count, size / 2 * 8);
+	if (!header->is_split) {
+		header->first_page = 0;
+		header->end_page = header->page_count;
+	}
+	header->end_page = MIN(header->end_page, header->page_count);
+}
+
+void kdump_read_header(struct query *q, const struct source *source, struct kdump_header *header)
+{
+	uint8_t bytes[HEADER_SIZE], sub_header[SUB_HEADER_SIZE];
+
+	*header = (struct kdump_header){ 0 };
+	if (source_read(source, 0, bytes, sizeof(bytes)))
+		query_fail(q, "%s is a kdump file that was cut short inside its header: nothing can be read",
+			   source->path);
+
+	bool big_endian = decode32(bytes + KDUMP_VERSION_AT, false) > MAX_VERSION;
+	uint32_t version = decode32(bytes + KDUMP_VERSION_AT, big_endian);
+	const struct kdump_layout *layout =
+		fits_layout(bytes, &kdump_layout_32, big_endian) ? &kdump_layout_32 : &kdump_layout_64;
+	const uint8_t *fields = bytes + layout->status;
+
+	if (version > MAX_VERSION || !fits_layout(bytes, layout, big_endian))
+		query_fail(q, "%s is a kdump file whose header is damaged: it has no valid page size",
+			   source->path);
+	memcpy(header->machine_name, bytes + KDUMP_UTSNAME_AT + UTSNAME_MACHINE * UTSNAME_FIELD_SIZE,
+	       UTSNAME_FIELD_SIZE);
+	header->machine.word_size = layout->word_size;
+	machine_from_name(header->machine_name, &header->machine);
+	header->machine.big_endian = big_endian;
+	header->status = decode32(fields, big_endian);
+	header->block_size = decode32(fields + 4, big_endian);
+	header->page_count = decode32(fields + 16, big_endian);
+	if (source_read(source, header->block_size, sub_header, sizeof(sub_header)))
+		query_fail(q, "%s is a kdump file that was cut short inside its header: nothing can be read",
+			   source->path);
+	decode_sub_header(sub_header, sub_header_layout(sub_header, layout, header), version, header);
+	place_bitmaps(header, decode32(fields + 8, big_endian), decode32(fields + 12, big_endian));
+	if (header->page_count > MAX_PAGE_COUNT)
+		query_fail(q, "%s is a kdump file whose header is damaged: it counts too many pages",
+			   source->path);
+}

@@ -1,0 +1,41 @@
+#include "formats/notes.h"
+
+#include "core/base/bytes.h"
+#include "core/target.h"
+
+#define NOTE_HEADER_SIZE 12
+#define MAX_NOTES_SIZE (256 * MIB)
+
+static void add_note(struct query *q, struct image *image, struct note note)
+{
+	struct arena *arena = &q->target->arena;
+	uint8_t *terminated = arena_alloc(arena, note.size + 1, 1);
+
+	note.data = memcpy(terminated, note.data, note.size);
+	PUSH(arena, &image->notes, note);
+	if (equal(note.name, "VMCOREINFO") && note.size)
+		image->vmcoreinfo = (const char *)note.data;
+	if (equal(note.name, "QEMU"))
+		image->from_hypervisor = true;
+}
+
+void notes_read(struct query *q, const struct source *source, struct range range, struct image *image)
+{
+	bool big_endian = image->machine.big_endian;
+	uint64_t size = range.start < source->size ? MIN(range.size, source->size - range.start) : 0;
+	const uint8_t *bytes = source_read_copy(q, source, range.start, size = MIN(size, MAX_NOTES_SIZE));
+
+	for (uint64_t offset = 0; bytes && offset + NOTE_HEADER_SIZE <= size;) {
+		uint64_t name_size = decode32(bytes + offset, big_endian);
+		uint64_t data_size = decode32(bytes + offset + 4, big_endian);
+		uint64_t name = offset + NOTE_HEADER_SIZE, data = name + ROUND_UP(name_size, 4);
+
+		if (!name_size || data + data_size > size)
+			break;
+		add_note(q, image,
+			 (struct note){
+				 arena_strndup(&q->target->arena, (const char *)bytes + name, name_size),
+				 decode32(bytes + offset + 8, big_endian), bytes + data, data_size });
+		offset = data + ROUND_UP(data_size, 4);
+	}
+}

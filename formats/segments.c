@@ -1,0 +1,118 @@
+#include "formats/segments.h"
+
+static uint64_t last_address(const struct segment *segment)
+{
+	return segment->address + segment->size - 1;
+}
+
+/* The first segment that does not end before `address`, or NULL. */
+static const struct segment *segment_from(const struct segments *segments, uint64_t address)
+{
+	size_t low = 0, high = segments->list.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (last_address(&segments->list.items[middle]) < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < segments->list.count ? &segments->list.items[low] : NULL;
+}
+
+static enum fault_kind read_segments(void *context, uint64_t address, void *buffer, size_t size)
+{
+	const struct segments *segments = context;
+
+	for (size_t done = 0, length; done < size; done += length) {
+		const struct segment *segment = segment_from(segments, address + done);
+
+		if (!segment || segment->address > address + done)
+			return segments->outside;
+
+		uint64_t inside = address + done - segment->address;
+
+		if (inside >= segment->stored_size)
+			return segments->unstored;
+		length = MIN(size - done, segment->stored_size - inside);
+
+		enum fault_kind kind = source_read(segments->source, segment->offset + inside,
+						   (char *)buffer + done, length);
+
+		if (kind)
+			return kind;
+	}
+	return FAULT_NONE;
+}
+
+static bool next_range(void *context, uint64_t from, struct range *range)
+{
+	const struct segments *segments = context;
+	const struct segment *end = segments->list.items + segments->list.count;
+
+	for (const struct segment *segment = segment_from(segments, from); segment && segment < end;
+	     segment++) {
+		uint64_t skipped = from > segment->address ? from - segment->address : 0;
+
+		*range = (struct range){ segment->address + skipped, segment->stored_size - skipped };
+		if (skipped < segment->stored_size)
+			return true;
+	}
+	return false;
+}
+
+static int by_address_then_largest(const void *left, const void *right)
+{
+	const struct segment *a = left, *b = right;
+
+	return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(b->size, a->size);
+}
+
+/* Takes the first `size` bytes off a segment. */
+static void trim_front(struct segment *segment, uint64_t size)
+{
+	size = MIN(size, segment->size);
+	segment->address += size;
+	segment->size -= size;
+	segment->offset += size;
+	segment->stored_size -= MIN(size, segment->stored_size);
+}
+
+struct image_memory segments_memory(struct segments *segments)
+{
+	size_t kept = 0;
+
+	SORT(segments->list, by_address_then_largest);
+	FOR_EACH_IN(segment, segments->list) {
+		struct segment *previous = kept ? &segments->list.items[kept - 1] : NULL;
+
+		segment->size = MIN(segment->size, UINT64_MAX - segment->address);
+		segment->stored_size = MIN(segment->stored_size, segment->size);
+		/* A vmcore lists the kernel's text twice: by itself, and as a part of RAM. */
+		if (previous && segment->address <= last_address(previous))
+			trim_front(segment, last_address(previous) + 1 - segment->address);
+		if (segment->size)
+			segments->list.items[kept++] = *segment;
+	}
+	segments->list.count = kept;
+	return (struct image_memory){ read_segments, next_range, segments, .ragged = true };
+}
+
+struct image_census segments_census(const struct segments *segments)
+{
+	struct image_census census = { 0 };
+	uint64_t file_size = segments->source->size;
+
+	FOR_EACH_IN(segment, segments->list) {
+		uint64_t present = segment->offset < file_size
+					   ? MIN(segment->stored_size, file_size - segment->offset)
+					   : 0;
+
+		census.memory += segment->size;
+		census.stored += present;
+		census.lost += segment->stored_size - present;
+	}
+	census.damage = census.lost ? "the file was cut short" : NULL;
+	return census;
+}

@@ -1,0 +1,19 @@
+/* Memory that lies in a file as plain ranges. */
+#pragma once
+
+#include "formats/source.h"
+
+struct segment {
+	uint64_t address, size;
+	uint64_t offset, stored_size; /* in the source; the rest of `size` is not stored */
+};
+
+struct segments {
+	const struct source *source;
+	enum fault_kind unstored, outside; /* what reading beyond `stored_size`, or any segment, gives */
+	ARRAY(struct segment) list;
+};
+
+/* Sorts the list and drops what overlaps. */
+struct image_memory segments_memory(struct segments *segments);
+struct image_census segments_census(const struct segments *segments);
