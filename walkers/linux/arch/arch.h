@@ -1,0 +1,23 @@
+/* What differs between Linux's ports. */
+#pragma once
+
+#include "walkers/linux/stack/stack.h"
+
+struct linux_arch {
+	const struct arch *arch;
+	struct fault (*kernel_paging)(struct query *q, struct paging *paging);
+	/* Where a task that is on no CPU will go on. */
+	struct fault (*sleeping_frame)(struct query *q, struct value task, struct frame *frame);
+	bool (*in_user_mode)(const struct registers *registers);
+	/*
+	 * Finds the caller of `frame`. FAULT_ABSENT says that the stack ends here, as it should. A fault that
+	 * only makes the caller a guess is reported instead.
+	 */
+	struct fault (*unwind)(struct query *q, struct value task, const struct frame *frame,
+			       struct frame *caller);
+};
+
+extern const struct linux_arch linux_x86_64;
+
+/* NULL if we do not know Linux on the target's processor. */
+const struct linux_arch *linux_arch(struct query *q);

@@ -1,0 +1,69 @@
+#include "walkers/linux/arch/x86_64.h"
+
+#include "walkers/linux/boot/vmcoreinfo.h"
+
+static struct fault kernel_paging(struct query *q, struct paging *paging)
+{
+	const struct image *image = q->target->image;
+	uint64_t root, phys_base = image->phys_base;
+	struct fault fault = vmcoreinfo_require(q, "SYMBOL(init_top_pgt)", &root);
+
+	if (!fault.kind && (vmcoreinfo_text(q, "NUMBER(phys_base)") || !image->has_phys_base))
+		fault = vmcoreinfo_require(q, "NUMBER(phys_base)", &phys_base);
+	*paging = (struct paging){
+		.root = root - X86_KERNEL_MAP + phys_base,
+		.levels = vmcoreinfo_number_or(q, "NUMBER(pgtable_l5_enabled)", 0) ? 5 : 4,
+		.ignored_bits = vmcoreinfo_number_or(q, "NUMBER(sme_mask)", 0),
+	};
+	return fault;
+}
+
+/* A task that has never run "returns" to the very start of a function. */
+static bool starts_new_task(struct query *q, uint64_t pc)
+{
+	uint64_t start;
+
+	return value_peek(q,
+			  either(address_of_symbol(q, "ret_from_fork_asm"),
+				 address_of_symbol(q, "ret_from_fork")),
+			  &start) &&
+	       pc == start;
+}
+
+static struct fault sleeping_frame(struct query *q, struct value task, struct frame *frame)
+{
+	struct value saved = value_load(q, GET(q, task, task_struct, "thread.sp"));
+	const struct {
+		enum x86_64_register number;
+		struct value value;
+	} registers[] = {
+		{ X86_RIP, GET(q, saved, inactive_task_frame, "ret_addr") },
+		{ X86_RBP, GET(q, saved, inactive_task_frame, "bp") },
+		{ X86_RSP, value_add(q, saved, SIZE_OF(q, inactive_task_frame)) },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(registers); i++) {
+		struct value value = value_load(q, registers[i].value);
+
+		if (value.fault)
+			return value_fault(value);
+		register_set(&frame->registers, registers[i].number, value.bits);
+	}
+	if (frame->registers.value[X86_RIP] < X86_KERNEL_MAP)
+		return corrupt_at(saved.bits, "the task's stack holds no saved frame");
+	frame->interrupted = starts_new_task(q, frame->registers.value[X86_RIP]);
+	return NO_FAULT;
+}
+
+static bool in_user_mode(const struct registers *registers)
+{
+	return register_known(registers, X86_CS) && registers->value[X86_CS] & 3;
+}
+
+const struct linux_arch linux_x86_64 = {
+	.arch = &x86_64_arch,
+	.kernel_paging = kernel_paging,
+	.sleeping_frame = sleeping_frame,
+	.in_user_mode = in_user_mode,
+	.unwind = x86_64_unwind,
+};

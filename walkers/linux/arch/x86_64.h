@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/arch/x86_64.h"
+#include "walkers/linux/arch/arch.h"
+
+/* The kernel's image is mapped from here, and its modules after it. */
+#define X86_KERNEL_MAP 0xffffffff80000000
+
+struct fault x86_64_unwind(struct query *q, struct value task, const struct frame *frame,
+			   struct frame *caller);
+
+enum orc_kind {
+	ORC_UNDEFINED,
+	ORC_END_OF_STACK,
+	ORC_CALL,
+	ORC_REGISTERS,
+	ORC_INTERRUPT_FRAME, /* only what the processor pushes */
+};
+
+/* What an ORC offset is counted from: a register's number, or one of these. */
+enum orc_base {
+	ORC_NO_BASE = X86_REGISTER_COUNT,
+	ORC_CALLER_SP,
+	ORC_AT_SP,
+	ORC_AT_BP,
+};
+
+/* An ORC entry, whichever of the four formats it was in. */
+struct orc_rule {
+	enum orc_kind kind;
+	unsigned sp_base, bp_base;
+	int16_t sp_offset, bp_offset;
+	bool interrupted; /* so the caller's pc is not a return address */
+};
+
+/* Whether the kernel was built to unwind with ORC and not with frame pointers. */
+bool orc_in_use(struct query *q);
+/* FAULT_ABSENT if no table covers the address. */
+struct fault orc_find(struct query *q, uint64_t pc, struct orc_rule *rule);

@@ -1,0 +1,34 @@
+/* The stages of opening a Linux kernel: see `struct system`. */
+#pragma once
+
+#include "walkers/linux/boot/vmcoreinfo.h"
+#include "walkers/linux/linux.h"
+
+void linux_identify(struct query *q);
+struct fault linux_open_memory(struct query *q, struct space **memory);
+struct fault linux_load_symbols(struct query *q, struct module *module);
+struct fault linux_load_types(struct query *q, struct module *module);
+bool linux_find_unlisted(struct query *q, const char *name, uint64_t *address);
+void linux_list_modules(struct query *q, struct module_list *modules);
+
+struct fault load_module_symbols(struct query *q, struct module *module);
+/* Adds the code that the kernel makes at run time, as the pseudo-modules that /proc/kallsyms shows. */
+void list_generated_code(struct query *q, struct module_list *modules);
+
+/* Each `struct module`, but for those that are not yet formed. */
+struct iterator iterate_modules(struct query *q);
+/* Where a `struct module` lies in memory. Its text comes first. Gives how many ranges there are. */
+#define MAX_MODULE_RANGES 16
+size_t module_ranges(struct query *q, struct value module, struct range ranges[MAX_MODULE_RANGES]);
+
+enum utsname_field {
+	UTS_SYSNAME,
+	UTS_NODENAME,
+	UTS_RELEASE,
+	UTS_VERSION,
+	UTS_MACHINE,
+	UTS_DOMAINNAME
+};
+
+/* It needs no types, so that it works on any kernel that has VMCOREINFO. */
+struct cell utsname_cell(struct query *q, enum utsname_field field);

@@ -1,0 +1,36 @@
+/*
+ * The kernel's containers. All the handling of corruption is here, so walkers are plain loops:
+ *
+ *	FOR_EACH(module, LIST(q, global(q, "modules"), module, "list"))
+ *		YIELD(q, call, module.value);
+ *
+ * A head may be given as itself, as a pointer or as an address. An ABSENT one is empty.
+ */
+#pragma once
+
+#include "core/expr/iterator.h"
+#include "core/expr/path.h"
+
+/* A broken list is walked backwards too, so one bad link loses no entry. */
+struct iterator iterate_list(struct query *q, struct value head, const struct path *member);
+struct iterator iterate_hlist(struct query *q, struct value head, const struct path *member);
+/* In order. `root` is a struct rb_root or rb_root_cached. */
+struct iterator iterate_rbtree(struct query *q, struct value root, const struct path *member);
+
+#define LIST(q, head, tag, member) iterate_list(q, head, PATH(q, tag, member))
+#define HLIST(q, head, tag, member) iterate_hlist(q, head, PATH(q, tag, member))
+#define RBTREE(q, root, tag, member) iterate_rbtree(q, root, PATH(q, tag, member))
+
+/* These give untyped entries, with their keys in `index`. */
+struct iterator iterate_xarray(struct query *q, struct value xarray);
+struct iterator iterate_idr(struct query *q, struct value idr);
+
+/* A link that does not fit: corruption in a dump, but on a live kernel more likely a change under way. */
+struct fault broken_link(struct query *q, uint64_t address, const char *detail);
+/* The pointer in the `index`th word of a node that lies in the same space as `near`. */
+struct fault read_link(struct query *q, struct value near, uint64_t node, unsigned index, uint64_t *link);
+/* Starts an iterator over the linked structure at `head`. */
+struct iterator iterate_linked(struct query *q, struct value head, const struct path *member,
+			       bool (*advance)(struct iterator *));
+/* Makes the entry around `node` the iterator's value. */
+bool give_entry(struct iterator *iterator, uint64_t node);

@@ -1,0 +1,39 @@
+/* What the iterators of linked structures share. */
+#include "walkers/linux/linux.h"
+
+struct fault broken_link(struct query *q, uint64_t address, const char *detail)
+{
+	return (struct fault){ q->target->image->live ? FAULT_CHANGED : FAULT_CORRUPT, address, detail };
+}
+
+struct fault read_link(struct query *q, struct value near, uint64_t node, unsigned index, uint64_t *link)
+{
+	struct space *space = near.space ? near.space : require_memory(q);
+
+	return space_read_word(space, node + (uint64_t)index * q->target->machine.word_size, link);
+}
+
+struct iterator iterate_linked(struct query *q, struct value head, const struct path *member,
+			       bool (*advance)(struct iterator *))
+{
+	head = value_as(q, head, &void_type);
+	if (!value_check(q, head) || !value_check(q, path_offset(q, member)))
+		return iterate_nothing(q, NO_FAULT);
+	return (struct iterator){ .index = UINT64_MAX,
+				  .q = q,
+				  .advance = advance,
+				  .member = member,
+				  .container = head,
+				  .cursor = head.bits };
+}
+
+bool give_entry(struct iterator *iterator, uint64_t node)
+{
+	const struct path *member = iterator->member;
+
+	iterator->cursor = node;
+	iterator->index++;
+	iterator->value =
+		value_at(member->root, iterator->container.space, node - member->last.bit_offset / 8);
+	return true;
+}

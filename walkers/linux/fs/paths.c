@@ -1,0 +1,74 @@
+#include "walkers/linux/fs/paths.h"
+
+/* Paths can be longer than PATH_MAX, but one this deep is a loop. */
+#define MAX_COMPONENTS 8192
+
+struct components {
+	ARRAY(const char *) names; /* last first */
+};
+
+struct location location_of(struct query *q, struct value path)
+{
+	return (struct location){ CONTAINER_OF(q, GET(q, path, path, "mnt"), mount, "mnt"),
+				  AS(q, GET(q, path, path, "dentry"), dentry) };
+}
+
+struct location mount_root(struct query *q, struct value mount)
+{
+	return (struct location){ AS(q, mount, mount), AS(q, GET(q, mount, mount, "mnt.mnt_root"), dentry) };
+}
+
+/* Takes one step towards the root. False at the top, or after reporting a fault. */
+static bool climb(struct query *q, struct location *at, struct components *components)
+{
+	if (value_same(q, at->dentry, GET(q, at->mount, mount, "mnt.mnt_root"))) {
+		struct value parent = AS(q, GET(q, at->mount, mount, "mnt_parent"), mount);
+
+		if (!value_check(q, parent) || value_same(q, parent, at->mount))
+			return false;
+		*at = (struct location){ parent, AS(q, GET(q, at->mount, mount, "mnt_mountpoint"), dentry) };
+		return true;
+	}
+	struct value parent = AS(q, GET(q, at->dentry, dentry, "d_parent"), dentry);
+
+	if (!value_check(q, parent) || value_same(q, parent, at->dentry))
+		return false;
+
+	const char *name = value_string_or(q, GET(q, at->dentry, dentry, "d_name.name"), NULL);
+
+	if (!name || !*name)
+		return query_report(q, broken_link(q, at->dentry.bits, "a dentry has no name"));
+	PUSH(q->scratch, &components->names, name);
+	at->dentry = parent;
+	return true;
+}
+
+static bool climb_to(struct query *q, struct location at, struct location root, struct components *components)
+{
+	for (size_t steps = 0; steps < MAX_COMPONENTS; steps++) {
+		if (!root.mount.fault && value_same(q, at.mount, root.mount) &&
+		    value_same(q, at.dentry, root.dentry))
+			return true;
+		if (!climb(q, &at, components))
+			return root.mount.fault;
+	}
+	return query_report(q, broken_link(q, at.dentry.bits, "a path loops"));
+}
+
+const char *location_path(struct query *q, struct location location, struct location root, bool *reachable)
+{
+	struct components components = { 0 };
+	struct text path = { q->scratch };
+	bool reached;
+	struct fault fault = CAPTURE_FAULT(q, reached = climb_to(q, location, root, &components));
+
+	if (reachable)
+		*reachable = reached;
+	if (!query_report(q, fault))
+		return NULL;
+	for (size_t i = components.names.count; i-- > 0;) {
+		text_add(&path, "/");
+		text_add(&path, components.names.items[i]);
+	}
+	return path.length ? text_string(&path) : "/";
+}

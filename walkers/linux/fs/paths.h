@@ -1,0 +1,23 @@
+/* The names of files. */
+#pragma once
+
+#include "walkers/linux/linux.h"
+
+/* A `struct mount` and a dentry in it. */
+struct location {
+	struct value mount, dentry;
+};
+
+/* The top of all mounts, as a root for location_path(). */
+#define NAMESPACE_ROOT ((struct location){ ABSENT, ABSENT })
+
+/* From a `struct path`. */
+struct location location_of(struct query *q, struct value path);
+struct location mount_root(struct query *q, struct value mount);
+
+/*
+ * The path as seen from `root`, in the scratch arena; NULL after reporting a fault. If `reachable` is given,
+ * it says whether the location is under `root`. With an ABSENT mount, the path is within the dentry's
+ * filesystem.
+ */
+const char *location_path(struct query *q, struct location location, struct location root, bool *reachable);

@@ -1,0 +1,87 @@
+#include "walkers/linux/log/log.h"
+
+#include "core/rows/views.h"
+#include "walkers/linux/boot/vmcoreinfo.h"
+
+uint64_t log_offset(struct query *q, const char *tag, const char *member)
+{
+	uint64_t offset;
+
+	if (vmcoreinfo_number(q, arena_printf(q->scratch, "OFFSET(%s.%s)", tag, member), &offset))
+		return offset;
+	return value_or(q, path_offset(q, path_compile(q, tag, member)), 0);
+}
+
+uint64_t log_size(struct query *q, const char *tag)
+{
+	uint64_t size;
+
+	if (vmcoreinfo_number(q, arena_printf(q->scratch, "SIZE(%s)", tag), &size))
+		return size;
+	return value_or(q, path_size(q, path_compile(q, tag, "")), 0);
+}
+
+static void read_log(struct query *q, void *state)
+{
+	struct log *log = state;
+	/* 5.10 replaced one buffer of records with rings of descriptors and of text. */
+	bool has_records = !vmcoreinfo_text(q, "SYMBOL(prb)") && has_symbol(q, "log_first_idx");
+	struct fault fault =
+		CAPTURE_FAULT(q, has_records ? read_record_buffer(q, log) : read_ring_buffer(q, log));
+
+	log->fault = fault_while(q, fault,
+				 log->records.count ? "a part of the log is lost" : "cannot read the log");
+}
+
+const struct log *kernel_log(struct query *q)
+{
+	static const struct memo memo = { sizeof(struct log), read_log, .perishable = true };
+
+	return target_memo(q, &memo);
+}
+
+const struct column log_columns[] = {
+	{ "time", CELL_TIME },	       { "level", CELL_UNSIGNED },    { "text", CELL_TEXT },
+	{ "facility", CELL_UNSIGNED }, { "sequence", CELL_UNSIGNED }, { 0 },
+};
+
+void yield_log_record(struct query *q, struct call *call, const struct log_record *record)
+{
+	YIELD_ROW(q, call, ABSENT, number_cell(CELL_TIME, record->time), unsigned_cell(record->level),
+		  record->text ? text_cell(record->text) : fault_cell(record->fault),
+		  unsigned_cell(record->facility), unsigned_cell(record->sequence));
+}
+
+void view_log_record(struct printer *printer, const struct cell *row, uint64_t index)
+{
+	struct query *q = printer->q;
+	uint64_t level = cell_part(row, "level")->number;
+
+	print_lines(printer,
+		    level <= LEVEL_ERROR     ? STYLE_ALARM
+		    : level == LEVEL_WARNING ? STYLE_WARNING
+					     : STYLE_PLAIN,
+		    arena_printf(q->scratch, "[%12s] ", cell_display(q, cell_part(row, "time"))),
+		    cell_display(q, cell_part(row, "text")));
+}
+
+static void walk_log(struct query *q, struct value input, struct call *call)
+{
+	uint64_t wanted = call_option_number(q, call, "last", UINT64_MAX);
+	const struct log *log = kernel_log(q);
+	size_t count = log->records.count;
+
+	query_report(q, log->fault);
+	for (size_t i = count - MIN(count, wanted); i < count; i++)
+		yield_log_record(q, call, &log->records.items[i]);
+}
+
+const struct command log_command = {
+	.name = "log",
+	.summary = "the kernel's log",
+	.example = "log --last 20",
+	.options = (const struct command_option[]){ { "last", "N", "only the last N records" }, { 0 } },
+	.columns = log_columns,
+	.view = view_log_record,
+	.walk = walk_log,
+};

@@ -1,0 +1,36 @@
+/* The kernel's log. It is read by VMCOREINFO's offsets, so it needs neither symbols nor types. */
+#pragma once
+
+#include "walkers/linux/linux.h"
+
+#define LEVEL_ERROR 3
+#define LEVEL_WARNING 4
+
+struct log_record {
+	uint64_t sequence, time;
+	uint32_t caller; /* a PID, or a CPU with the top bit set; 0 if the kernel does not record it */
+	uint8_t level, facility; /* the kernel's own messages have facility 0 */
+	const char *text; /* it may be several lines; NULL if unreadable */
+	struct fault fault; /* why it is unreadable */
+};
+
+struct log {
+	ARRAY(struct log_record) records;
+	struct fault fault; /* why records are missing */
+};
+
+const struct log *kernel_log(struct query *q);
+
+/* A member's offset or a struct's size: from VMCOREINFO or, without it, from the types. Faults are reported.
+ */
+uint64_t log_offset(struct query *q, const char *tag, const char *member);
+uint64_t log_size(struct query *q, const char *tag);
+
+/* These add to the log, and report what they cannot read. */
+void read_ring_buffer(struct query *q, struct log *log);
+void read_record_buffer(struct query *q, struct log *log);
+
+/* For commands whose rows are log records. */
+extern const struct column log_columns[];
+void yield_log_record(struct query *q, struct call *call, const struct log_record *record);
+void view_log_record(struct printer *printer, const struct cell *row, uint64_t index);

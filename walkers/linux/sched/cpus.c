@@ -1,0 +1,120 @@
+#include "walkers/linux/sched/cpus.h"
+
+#include "walkers/linux/arch/arch.h"
+
+#define MAX_CPUS 65536
+
+/* A kernel for one CPU has no code to count them, and only one copy of each variable. */
+static bool is_uniprocessor(struct query *q)
+{
+	return !has_symbol(q, "setup_nr_cpu_ids") && !has_symbol(q, "__per_cpu_offset") &&
+	       q->target->main.symbols;
+}
+
+static bool only_cpu(struct iterator *iterator)
+{
+	iterator->value = value_number(iterator->q, 0);
+	return !iterator->cursor++;
+}
+
+static struct iterator iterate_mask(struct query *q, const char *name)
+{
+	if (is_uniprocessor(q))
+		return (struct iterator){ .q = q, .advance = only_cpu };
+
+	struct value count = either(global(q, "nr_cpu_ids"), value_scale(q, SIZE_OF(q, cpumask), 8));
+	uint64_t number;
+
+	if (value_peek(q, count, &number) && (number == 0 || number > MAX_CPUS))
+		return iterate_nothing(q, corrupt_at(count.bits, "the number of CPUs is absurd"));
+	return iterate_bits(q, address_of_symbol(q, name), count);
+}
+
+struct iterator iterate_online_cpus(struct query *q)
+{
+	return iterate_mask(q, "__cpu_online_mask");
+}
+
+struct iterator iterate_possible_cpus(struct query *q)
+{
+	return iterate_mask(q, "__cpu_possible_mask");
+}
+
+struct value per_cpu(struct query *q, struct value variable, uint64_t cpu)
+{
+	if (variable.fault || is_uniprocessor(q))
+		return variable;
+
+	struct value offset = value_index(q, global(q, "__per_cpu_offset"), cpu);
+
+	return value_as(q, value_add(q, value_address(q, variable), offset), variable.type);
+}
+
+struct value per_cpu_target(struct query *q, struct value pointer, uint64_t cpu)
+{
+	return per_cpu(q, value_deref(q, pointer), cpu);
+}
+
+struct value cpu_runqueue(struct query *q, uint64_t cpu)
+{
+	return per_cpu(q, global(q, "runqueues"), cpu);
+}
+
+struct value cpu_task(struct query *q, uint64_t cpu)
+{
+	return AS(q, GET(q, cpu_runqueue(q, cpu), rq, "curr"), task_struct);
+}
+
+struct value crashed_cpu(struct query *q)
+{
+	struct value cpu =
+		value_load(q, value_as(q, address_of_symbol(q, "panic_cpu"), type_integer(q, 4, true)));
+
+	return !cpu.fault && (int64_t)cpu.bits < 0 ? ABSENT : cpu;
+}
+
+static struct cell crashed_cell(struct query *q, const struct item *item)
+{
+	return bool_cell(value_same(q, crashed_cpu(q), value_number(q, *(const uint64_t *)item->context)));
+}
+
+static struct cell location_cell(struct query *q, const struct item *item)
+{
+	struct frame frame = { .interrupted = true };
+	struct fault fault = cpu_registers(q, *(const uint64_t *)item->context, &frame.registers);
+
+	if (fault.kind)
+		return fault_cell(fault);
+	if (linux_arch(q)->in_user_mode(&frame.registers))
+		return text_cell("user mode");
+	return text_cell(frame_describe(q, frames_cell(q, &frame, 1).parts));
+}
+
+static struct cell cpu_cell(struct query *q, const struct item *item)
+{
+	return unsigned_cell(*(const uint64_t *)item->context);
+}
+
+static void walk_cpus(struct query *q, struct value input, struct call *call)
+{
+	FOR_EACH(cpu, iterate_online_cpus(q))
+		YIELD_WITH(q, call, cpu_task(q, cpu.index), &cpu.index);
+}
+
+const struct command cpus_command = {
+	.name = "cpus",
+	.summary = "the task that each online CPU was running, and where",
+	.example = "cpus | bt",
+	.gives = "task_struct",
+	.columns =
+		(const struct column[]){
+			{ "cpu", CELL_UNSIGNED, .derive = cpu_cell },
+			{ "pid", CELL_NUMBER, .path = "pid" },
+			{ "comm", CELL_TEXT, .path = "comm" },
+			{ "task", CELL_ADDRESS },
+			{ "crashed", CELL_BOOL, .derive = crashed_cell },
+			{ "location", CELL_TEXT, .derive = location_cell },
+			{ 0 },
+		},
+	.walk = walk_cpus,
+};

@@ -1,0 +1,168 @@
+#include "walkers/linux/sched/tasks.h"
+
+#include "walkers/linux/sched/cpus.h"
+
+/* These are macros, so BTF does not have them. They have had these values since 4.14. */
+#define PID_LIMIT (4 * MIB)
+#define TASK_REPORTED_STATES 0x7f
+#define TASK_IDLE 0x402
+#define TASK_RTLOCK_WAIT 0x1000
+#define TASK_FROZEN 0x8000
+
+struct task_table {
+	ARRAY(struct value) tasks;
+	struct map seen;
+	struct fault fault;
+};
+
+/* Damage must not turn into rows: a page of zeros, for one, is no task. */
+static bool is_plausible(struct query *q, struct value task)
+{
+	uint64_t pid, tgid;
+
+	if (!value_get(q, GET(q, task, task_struct, "pid"), &pid) ||
+	    !value_get(q, GET(q, task, task_struct, "tgid"), &tgid))
+		return false;
+	return (pid && tgid && pid <= PID_LIMIT && tgid <= PID_LIMIT) ||
+	       query_report(q, broken_link(q, task.bits, "a task makes no sense"));
+}
+
+static void add_task(struct query *q, struct task_table *table, struct value task)
+{
+	if (value_check(q, task) && map_add(q->scratch, &table->seen, task.bits) && is_plausible(q, task))
+		PUSH(&q->target->arena, &table->tasks, task);
+}
+
+static void follow_task_lists(struct query *q, struct task_table *table)
+{
+	FOR_EACH(leader,
+		 LIST(q, GET(q, global(q, "init_task"), task_struct, "tasks"), task_struct, "tasks")) {
+		struct value threads = GET(q, leader.value, task_struct, "signal.thread_head");
+
+		add_task(q, table, leader.value);
+		FOR_EACH(thread, LIST(q, threads, task_struct, "thread_node"))
+			add_task(q, table, thread.value);
+	}
+}
+
+static void follow_pid_table(struct query *q, struct task_table *table)
+{
+	FOR_EACH(pid, iterate_idr(q, GET(q, global(q, "init_pid_ns"), pid_namespace, "idr"))) {
+		struct value link = GET(q, pid.value, pid, "tasks[0].first");
+
+		if (value_is_set(q, link))
+			add_task(q, table, CONTAINER_OF(q, link, task_struct, "pid_links[0]"));
+	}
+}
+
+static void build_task_table(struct query *q, void *state)
+{
+	struct task_table *table = state;
+
+	table->fault = CAPTURE_FAULT(q, follow_task_lists(q, table));
+	/* The PID table leads to each task by another way. */
+	if (table->fault.kind)
+		follow_pid_table(q, table);
+}
+
+static bool next_task(struct iterator *iterator)
+{
+	const struct task_table *table = iterator->state;
+
+	iterator->index = iterator->cursor++;
+	if (iterator->index >= table->tasks.count)
+		return false;
+	iterator->value = table->tasks.items[iterator->index];
+	return true;
+}
+
+static struct task_table *task_table(struct query *q)
+{
+	static const struct memo memo = { sizeof(struct task_table), build_task_table, .perishable = true };
+
+	return target_memo(q, &memo);
+}
+
+struct iterator iterate_tasks(struct query *q)
+{
+	struct task_table *table = task_table(q);
+
+	query_report(q, table->fault);
+	return (struct iterator){ .q = q, .advance = next_task, .state = table };
+}
+
+struct value find_task(struct query *q, uint64_t pid)
+{
+	const struct task_table *table = task_table(q);
+	uint64_t its_pid;
+
+	if (pid == 0)
+		return global(q, "init_task");
+	FOR_EACH_IN(task, table->tasks)
+		if (value_peek(q, GET(q, *task, task_struct, "pid"), &its_pid) && its_pid == pid)
+			return *task;
+	return table->fault.kind ? value_from_fault(table->fault) : ABSENT;
+}
+
+struct value require_task(struct query *q, const struct call *call, const char *operand)
+{
+	uint64_t number;
+
+	if (!parse_number(operand, 10, &number) &&
+	    !(parse_number(operand, 16, &number) && number > PID_LIMIT))
+		query_fail_usage(q, "%s: '%s' is neither a PID nor a task's address", call->command->name,
+				 operand);
+
+	bool is_address = number > PID_LIMIT && operand[strspn(operand, "0123456789")];
+	struct value task = is_address ? AS(q, value_number(q, number), task_struct) : find_task(q, number);
+
+	if (is_address && !task.fault && !value_is_set(q, GET(q, task, task_struct, "group_leader.signal")))
+		query_fail(q, "there is no task at %s; 'ps' lists them", operand);
+	if (value_is_absent(task))
+		query_fail(q, "there is no task with PID %s; 'ps' lists them", operand);
+	if (task.fault)
+		query_fail_with(q, value_fault(task));
+	return task;
+}
+
+char task_state(struct query *q, struct value task)
+{
+	static const char letters[] = "RSDTtXZP";
+	uint64_t state, exit_state;
+
+	if (!value_get(q, GET(q, task, task_struct, "__state|state"), &state) ||
+	    !value_get(q, GET(q, task, task_struct, "exit_state"), &exit_state))
+		return '?';
+	/* Before 5.14 these bits meant other things, and the member had its old name. */
+	if (HAS(q, task_struct, "__state") && state & (TASK_RTLOCK_WAIT | TASK_FROZEN))
+		return 'D';
+	if ((state & TASK_IDLE) == TASK_IDLE)
+		return 'I';
+	state = (state | exit_state) & TASK_REPORTED_STATES;
+	return letters[state ? 64 - __builtin_clzll(state) : 0];
+}
+
+struct value task_cpu(struct query *q, struct value task)
+{
+	struct value cpu = GET(q, task, task_struct, "thread_info.cpu|cpu");
+
+	/* Some ports keep it at the bottom of the stack, and a kernel for one CPU may not keep it at all. */
+	if (!HAS(q, task_struct, "thread_info"))
+		cpu = GET(q, GET(q, task, task_struct, "stack?"), thread_info, "cpu");
+	return cpu.fault == FAULT_NO_MEMBER ? value_number(q, 0) : cpu;
+}
+
+bool task_is_on_cpu(struct query *q, struct value task, uint64_t *cpu)
+{
+	return value_get(q, task_cpu(q, task), cpu) && value_same(q, cpu_task(q, *cpu), task);
+}
+
+struct cell task_state_cell(struct query *q, struct value task)
+{
+	return printf_cell(q, "%c", task_state(q, task));
+}
+
+struct cell task_cpu_cell(struct query *q, struct value task)
+{
+	return value_cell(q, CELL_UNSIGNED, task_cpu(q, task));
+}

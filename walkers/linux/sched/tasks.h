@@ -1,0 +1,20 @@
+/* Tasks: every `struct task_struct`, and what is commonly asked of one. */
+#pragma once
+
+#include "walkers/linux/linux.h"
+
+/* Every thread, but not the CPUs' idle tasks. */
+struct iterator iterate_tasks(struct query *q);
+/* ABSENT if there is none. */
+struct value find_task(struct query *q, uint64_t pid);
+/* The task that an operand names by PID or by address. If there is none, the command fails. */
+struct value require_task(struct query *q, const struct call *call, const char *operand);
+
+/* The letter that /proc shows, or '?' after reporting a fault. */
+char task_state(struct query *q, struct value task);
+/* The CPU that it ran on last. */
+struct value task_cpu(struct query *q, struct value task);
+bool task_is_on_cpu(struct query *q, struct value task, uint64_t *cpu);
+
+struct cell task_state_cell(struct query *q, struct value task);
+struct cell task_cpu_cell(struct query *q, struct value task);

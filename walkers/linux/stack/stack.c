@@ -1,0 +1,65 @@
+#include "walkers/linux/arch/arch.h"
+#include "walkers/linux/sched/cpus.h"
+#include "walkers/linux/sched/tasks.h"
+
+/* A full 64 KiB stack of the smallest frames. */
+#define MAX_FRAMES 4096
+
+bool is_kernel_code(struct query *q, uint64_t address)
+{
+	struct symbol symbol;
+
+	return !symbol_at(q, address, &symbol).kind && symbol_is_code(&symbol);
+}
+
+static bool seen_before(struct query *q, const struct stack *stack, const struct frame *frame)
+{
+	/* While the stack pointer rises there can be no loop. */
+	if (frame_sp(q, frame) > frame_sp(q, &stack->frames.items[stack->frames.count - 1]))
+		return false;
+	FOR_EACH_IN(earlier, stack->frames)
+		if (frame_sp(q, earlier) == frame_sp(q, frame) && frame_pc(q, earlier) == frame_pc(q, frame))
+			return true;
+	return false;
+}
+
+struct stack unwind_from(struct query *q, struct value task, struct frame first)
+{
+	const struct linux_arch *arch = linux_arch(q);
+	struct stack stack = { 0 };
+
+	for (struct frame frame = first; !arch->in_user_mode(&frame.registers);) {
+		struct frame caller = { 0 };
+
+		query_step(q);
+		PUSH(q->scratch, &stack.frames, frame);
+
+		struct fault fault = arch->unwind(q, task, &frame, &caller);
+
+		if (!fault.kind && (stack.frames.count == MAX_FRAMES || seen_before(q, &stack, &caller)))
+			fault = corrupt_at(frame_sp(q, &frame), "the stack loops");
+		if (!query_report(q, fault))
+			break;
+		caller.guessed |= frame.guessed;
+		frame = caller;
+	}
+	return stack;
+}
+
+struct stack task_stack(struct query *q, struct value task)
+{
+	struct frame first = { 0 };
+	struct fault fault;
+	uint64_t cpu;
+
+	/* A dead task's stack is freed before the task is. */
+	if (!value_is_set(q, GET(q, task, task_struct, "stack")))
+		return (struct stack){ 0 };
+	if (task_is_on_cpu(q, task, &cpu)) {
+		first.interrupted = true;
+		fault = cpu_registers(q, cpu, &first.registers);
+	} else {
+		fault = linux_arch(q)->sleeping_frame(q, task, &first);
+	}
+	return query_report(q, fault) ? unwind_from(q, task, first) : (struct stack){ 0 };
+}

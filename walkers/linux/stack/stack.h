@@ -1,0 +1,16 @@
+/* The kernel stacks of tasks. */
+#pragma once
+
+#include "core/stack/frame.h"
+#include "walkers/linux/linux.h"
+
+struct stack {
+	ARRAY(struct frame) frames; /* innermost first; empty for a task in user mode, or dead */
+};
+
+/* In the scratch arena. If the stack ends early, that is reported. */
+struct stack task_stack(struct query *q, struct value task);
+/* The same from known registers. */
+struct stack unwind_from(struct query *q, struct value task, struct frame first);
+
+bool is_kernel_code(struct query *q, uint64_t address);

@@ -1,0 +1,31 @@
+#include "walkers/linux/boot/boot.h"
+#include "walkers/linux/sched/cpus.h"
+
+#define COMMAND_LIST "walkers/linux/commands.def"
+#define COMMAND_TABLE linux_commands
+#include "core/rows/command_table.h"
+
+static const struct declaration linux_globals[] = {
+#define GLOBAL(name, type) { #name, type },
+#include "walkers/linux/globals.def"
+	{ 0 },
+};
+
+void fail_not_in_kernel(struct query *q, const char *what)
+{
+	query_fail_with(q, fault_printf(q, FAULT_UNSUPPORTED, "not in this kernel: %s", what));
+}
+
+const struct system linux_system = {
+	.name = "Linux",
+	.content = CONTENT_KERNEL,
+	.commands = linux_commands,
+	.globals = linux_globals,
+	.identify = linux_identify,
+	.open_memory = linux_open_memory,
+	.list_modules = linux_list_modules,
+	.load_symbols = linux_load_symbols,
+	.load_types = linux_load_types,
+	.find_unlisted = linux_find_unlisted,
+	.per_cpu = per_cpu,
+};

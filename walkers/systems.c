@@ -1,0 +1,14 @@
+#include "walkers/linux/linux.h"
+
+const struct system *const systems[] = {
+	&linux_system,
+	NULL,
+};
+
+const struct system *system_for(enum image_content content)
+{
+	for (const struct system *const *system = systems; *system; system++)
+		if ((*system)->content == content)
+			return *system;
+	return NULL;
+}
