@@ -1,0 +1,266 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char usage[] =
+	"Usage: inquest [OPTIONS] DUMP [COMMAND...]\n"
+	"\n"
+	"Says what went wrong in a crash dump, with nothing but the dump. With no command it\n"
+	"prints the report. 'inquest help' lists the commands.\n"
+	"\n"
+	"  -c PIPELINE          run this; repeat it for several commands on one opening\n"
+	"  -f text|json|csv     the output format\n"
+	"      --json           the same as -f json\n"
+	"  -t, --btf FILE       types from outside: raw BTF, or an ELF file with .BTF\n"
+	"      --part FILE      a further file of a split dump; repeat it for each\n"
+	"  -h, --help           this text\n"
+	"      --version        the version\n"
+	"\n"
+	"Exit status: 0 complete, 1 failed, 2 wrong usage, 3 partial (something could not be read).\n";
+
+struct parser {
+	struct options *options;
+	const char *format;
+	FILE *command;
+	bool in_command;
+};
+
+struct known_option {
+	char letter;
+	const char *name;
+	bool takes_value;
+	/* Without one, the option goes to the library. */
+	void (*apply)(struct parser *parser, const char *value);
+};
+
+void complain(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	fputs("inquest: ", stderr);
+	vfprintf(stderr, format, arguments);
+	fputc('\n', stderr);
+	va_end(arguments);
+}
+
+void *checked(void *allocation)
+{
+	if (!allocation) {
+		complain("out of memory");
+		exit(INQUEST_FAILED);
+	}
+	return allocation;
+}
+
+static _Noreturn void reject(const char *problem, const char *word)
+{
+	complain("%s%s; see 'inquest --help'", problem, word);
+	exit(INQUEST_USAGE);
+}
+
+static void add_pipeline(struct parser *parser, const char *pipeline)
+{
+	parser->options->pipelines[parser->options->pipeline_count++] = checked(strdup(pipeline));
+}
+
+static void set_format(struct parser *parser, const char *format)
+{
+	parser->format = format ? format : "json";
+}
+
+static void print_help(struct parser *parser, const char *unused)
+{
+	fputs(usage, stdout);
+	exit(INQUEST_COMPLETE);
+}
+
+static void print_version(struct parser *parser, const char *unused)
+{
+	printf("inquest %s\n", inquest_version());
+	exit(INQUEST_COMPLETE);
+}
+
+static const struct known_option known_options[] = {
+	{ 'c', "command", true, add_pipeline },
+	{ 'f', "format", true, set_format },
+	{ 0, "json", false, set_format },
+	{ 't', "btf", true },
+	{ 0, "part", true },
+	{ 0, "reader", true },
+	{ 'h', "help", false, print_help },
+	{ 0, "version", false, print_version },
+};
+
+/*
+ * Commands have options of their own and expressions have minus signs, so getopt will not do: within a
+ * command, a word is ours only if it is exactly one of our options. `*attached` is a value in the same word.
+ */
+static const struct known_option *match_option(const struct parser *parser, const char *word,
+					       const char **attached)
+{
+	for (size_t i = 0; word[0] == '-' && i < sizeof(known_options) / sizeof(known_options[0]); i++) {
+		const struct known_option *option = &known_options[i];
+		size_t length = strlen(option->name);
+
+		if (word[1] == '-' && !strncmp(word + 2, option->name, length) &&
+		    strchr("=", word[2 + length])) {
+			*attached = word[2 + length] ? word + 3 + length : NULL;
+			return option;
+		}
+		if (option->letter && word[1] == option->letter && (!word[2] || !parser->in_command)) {
+			*attached = word[2] ? word + 2 : NULL;
+			return option;
+		}
+	}
+	return NULL;
+}
+
+static void apply_option(struct parser *parser, const struct known_option *option, const char *value)
+{
+	struct options *options = parser->options;
+
+	if (option->takes_value != (value != NULL))
+		reject(value ? "this option takes no value: --" : "this option needs a value: --",
+		       option->name);
+	if (option->apply)
+		option->apply(parser, value);
+	else
+		options->settings[options->setting_count++] = (struct passed_option){ option->name, value };
+}
+
+/* The words are joined into one pipeline, but a path that the shell kept whole stays whole. */
+static void add_command_word(struct parser *parser, const char *word)
+{
+	bool is_path = parser->in_command && strchr(word, '/') && strpbrk(word, " \t\"'\\|") &&
+		       (word[0] == '/' || word[0] == '.') && word[1] != ' ' && !strstr(word, " | ");
+
+	if (parser->in_command)
+		fputc(' ', parser->command);
+	parser->in_command = true;
+	if (is_path)
+		fputc('"', parser->command);
+	for (; *word; word++) {
+		if (is_path && strchr("\"\\", *word))
+			fputc('\\', parser->command);
+		fputc(*word, parser->command);
+	}
+	if (is_path)
+		fputc('"', parser->command);
+}
+
+static void add_operand(struct parser *parser, const char *word)
+{
+	bool asks_for_help = !strcmp(word, "help") && access(word, F_OK) != 0;
+
+	if (parser->options->dump || parser->in_command || asks_for_help)
+		add_command_word(parser, word);
+	else
+		parser->options->dump = word;
+}
+
+static void parse_words(struct parser *parser, char **words)
+{
+	bool options_ended = false;
+
+	for (; *words; words++) {
+		const char *value = NULL;
+		const struct known_option *option =
+			options_ended ? NULL : match_option(parser, *words, &value);
+
+		if (option)
+			apply_option(parser, option,
+				     value || !option->takes_value || !words[1] ? value : *++words);
+		else if (!options_ended && !strcmp(*words, "--"))
+			options_ended = true;
+		else if (!options_ended && !parser->in_command && **words == '-')
+			reject("there is no option ", *words);
+		else
+			add_operand(parser, *words);
+	}
+}
+
+static enum inquest_format choose_format(const char *name)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+	if (!strcmp(name, "json"))
+		return INQUEST_JSON;
+	if (!strcmp(name, "csv"))
+		return INQUEST_CSV;
+	if (strcmp(name, "text") != 0)
+		reject("the format is text, json or csv, not ", name);
+	if (!isatty(STDOUT_FILENO) || (no_colour && *no_colour) || (terminal && !strcmp(terminal, "dumb")))
+		return INQUEST_TEXT;
+	return INQUEST_COLOUR_TEXT;
+}
+
+/* `slim` keeps what the other commands read, so it runs after them wherever it was given. */
+static void move_slim_last(struct options *options)
+{
+	for (size_t i = 0; i + 1 < options->pipeline_count; i++) {
+		char *pipeline = options->pipelines[i];
+
+		if (!strncmp(pipeline, "slim", 4) && isspace((unsigned char)pipeline[4])) {
+			options->pipelines[i] = options->pipelines[i + 1];
+			options->pipelines[i + 1] = pipeline;
+		}
+	}
+}
+
+void parse_options(int argc, char **argv, struct options *options)
+{
+	char *command = NULL;
+	size_t length = 0;
+	struct parser parser = { options, "text", checked(open_memstream(&command, &length)) };
+
+	*options = (struct options){
+		.pipelines = checked(calloc((size_t)argc + 1, sizeof(*options->pipelines))),
+		.settings = checked(calloc((size_t)argc + 1, sizeof(*options->settings))),
+	};
+	parse_words(&parser, argv + 1);
+	fclose(parser.command);
+	if (!options->dump && !parser.in_command) {
+		fputs(usage, stderr);
+		exit(INQUEST_USAGE);
+	}
+	if (parser.in_command || !options->pipeline_count)
+		add_pipeline(&parser, parser.in_command ? checked(command) : "report");
+	free(command);
+	move_slim_last(options);
+	options->format = choose_format(parser.format);
+}
+
+void free_options(struct options *options)
+{
+	for (size_t i = 0; i < options->pipeline_count; i++)
+		free(options->pipelines[i]);
+	free(options->pipelines);
+	free(options->settings);
+}
+
+static void print_notice(void *context, const char *line)
+{
+	complain("%s", line);
+}
+
+struct inquest *new_handle(const struct options *options)
+{
+	struct inquest *inquest = checked(inquest_new());
+
+	inquest_on_notice(inquest, print_notice, NULL);
+	for (size_t i = 0; i < options->setting_count; i++) {
+		enum inquest_status status =
+			inquest_set(inquest, options->settings[i].name, options->settings[i].value);
+
+		if (status != INQUEST_COMPLETE) {
+			complain("%s", inquest_error(inquest));
+			exit(status);
+		}
+	}
+	return inquest;
+}

@@ -1,0 +1,31 @@
+AC_INIT([inquest], [0.1.0])
+AC_CONFIG_SRCDIR([core/inquest.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+AM_PATH_PYTHON([3.9])
+
+PKG_CHECK_MODULES([DEPENDENCIES], [libelf libzstd libdeflate snappy])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([cmocka is missing: "make check" will not build])])
+
+AC_ARG_WITH([lzo],
+	[AS_HELP_STRING([--without-lzo], [do not read lzo dumps; a program linked with liblzo2 falls under the GPL])])
+AS_IF([test "$with_lzo" != no], [
+	PKG_CHECK_MODULES([LZO], [lzo2], [AC_DEFINE([HAVE_LZO], [1], [Whether lzo dumps can be read])],
+		[AC_MSG_ERROR([liblzo2 is missing: install it, or configure --without-lzo])])])
+
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+	[CHECK_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+AS_IF([test "$enable_werror" = yes], [CHECK_CFLAGS="$CHECK_CFLAGS -Werror"])
+AC_SUBST([CHECK_CFLAGS])
+
+AC_CONFIG_FILES([Makefile core/inquest.pc])
+AC_OUTPUT

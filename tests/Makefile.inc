@@ -1,0 +1,13 @@
+# Each tests/unit/test_*.c is a cmocka program, linked with the library's internals and the kit.
+check_PROGRAMS =
+LDADD = tests/libkit.la libinternal.la $(CMOCKA_LIBS)
+check_LTLIBRARIES = tests/libkit.la
+tests_libkit_la_SOURCES =
+
+TESTS = $(check_PROGRAMS) tests/run-pytest
+AM_TESTS_ENVIRONMENT = INQUEST=$(abs_builddir)/inquest SOURCE_DIR=$(abs_srcdir); export INQUEST SOURCE_DIR;
+EXTRA_DIST += tests/cli tests/conftest.py tests/dumps tests/guests tests/lint tests/run-pytest tests/support.py
+EXTRA_DIST += tests/vm
+
+sampledir = $(pkgdatadir)
+sample_DATA = tests/dumps/x86_64-6.1.slim

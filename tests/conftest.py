@@ -1,0 +1,4 @@
+"""Being here puts this folder on the path, so that tests can import `support`."""
+import pytest
+
+pytest.register_assert_rewrite("support")

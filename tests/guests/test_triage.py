@@ -1,0 +1,135 @@
+"""Symbols, tasks, modules, mounts, the log and stacks, against what each guest's kernel said of itself."""
+import re
+
+import pytest
+
+from support import COMPLETE, PARTIAL, guest, result, rows, truth, truth_blocks
+
+# One line for each: the guest, its dump, and the options that it needs.
+DUMPS = [
+    ("x86_64-6.1", "vmcore.zstd"),
+    ("x86_64-6.1", "vmcore.elf"),
+    ("x86_64-6.1", "vmcore.lzo.flat"),
+    ("x86_64-6.12", "vmcore.zstd"),
+    ("x86_64-new", "vmcore.zstd"),
+]
+
+# makedumpfile 1.7.8 takes some tail pages of this kernel's slabs for free ones, and drops them.
+DROPS_PAGES_IN_USE = {"x86_64-new"}
+
+
+class Dump:
+    def __init__(self, name, file, *options):
+        self.folder = guest(name)
+        self.arguments = [self.folder / word if (self.folder / word).exists() else word for word in (file, *options)]
+        self.lossy = name in DROPS_PAGES_IN_USE and file.startswith("vmcore")
+
+    def rows(self, command):
+        outcome = result(*self.arguments, command, status=(COMPLETE, PARTIAL) if self.lossy else COMPLETE)
+        assert {fault["kind"] for fault in outcome["faults"]} <= {"excluded"}
+        return outcome["rows"]
+
+    def truth(self, name):
+        return truth(self.folder, name)
+
+
+@pytest.fixture(params=DUMPS, ids=lambda words: "/".join(words[:2]))
+def dump(request):
+    return Dump(*request.param)
+
+
+def test_system(dump):
+    (row,) = dump.rows("sys")
+    assert row["release"] == dump.truth("version").split()[2]
+    assert row["cmdline"] == dump.truth("cmdline").rstrip("\n")
+    assert row["hostname"] == "lab"
+    assert row["cpus"] == len(re.findall(r"(?m)^processor\s", dump.truth("cpuinfo")))
+    assert row["memory_kib"] == int(dump.truth("meminfo").split()[1])
+
+
+def test_symbols(dump):
+    expected = [(int(words[0], 16), words[1], words[2], words[3][1:-1] if len(words) > 3 else None)
+                for words in map(str.split, dump.truth("kallsyms").splitlines())]
+    found = [(int(row["address"], 16), row["type"], row["name"], row["module"]) for row in dump.rows("sym --all")]
+    assert [symbol for symbol in found if not symbol[3]] == [symbol for symbol in expected if not symbol[3]]
+    assert sorted(symbol for symbol in found if symbol[3]) == sorted(symbol for symbol in expected if symbol[3])
+
+
+def test_modules(dump):
+    expected = [(words[0], int(words[1]), int(words[5], 16))
+                for words in map(str.split, dump.truth("modules").splitlines())]
+    assert [(row["name"], row["size"], int(row["address"], 16)) for row in dump.rows("mod")] == expected
+
+
+def test_mounts(dump):
+    expected = [tuple(word.replace("\\040", " ") for word in line.split()[:3])
+                for line in dump.truth("mounts").splitlines()]
+    assert [(row["source"], row["target"], row["fstype"]) for row in dump.rows("mounts")] == expected
+
+
+def lasting_threads(dump):
+    """The guest's threads as {tid: (name, state, ppid)}, less those that were only there to record the truth."""
+    threads = {}
+    for line in dump.truth("threads").splitlines():
+        tid, name, state, ppid = re.match(r"(\d+) \((.*)\) (\S) (\d+)", line).groups()
+        if name not in ("cat", "sh", "init") or tid == "1":
+            threads[int(tid)] = (name, state, int(ppid))
+    return threads
+
+
+def test_tasks(dump):
+    found = {row["pid"]: row for row in dump.rows("ps")}
+    expected = lasting_threads(dump)
+    assert len(expected) > 40 and 0 not in found
+    for tid, (name, state, ppid) in expected.items():
+        if name.startswith("kworker/") and tid not in found:
+            continue  # idle workers exit
+        row = found[tid]
+        assert row["ppid"] in (ppid, None) if dump.lossy else row["ppid"] == ppid
+        # /proc adds a worker's queue to its name, and has a kernel thread's whole name.
+        assert (row["comm"] is None and dump.lossy) or name.startswith(row["comm"])
+        assert row["state"] == state or ppid == 2 or tid == 1
+
+
+def test_log(dump):
+    found = [f"<{row['facility'] << 3 | row['level']}>[{row['time']:12.6f}] {line}".rstrip()
+             for row in dump.rows("log") for line in row["text"].split("\n")]
+    expected = [re.sub(r"\]\[ *[TC]\d+\]", "]", line, count=1).rstrip() for line in dump.truth("dmesg").splitlines()]
+    assert len(expected) > 100
+    assert found[:len(expected)] == expected
+
+
+def test_stacks_of_sleeping_tasks(dump):
+    """/proc leaves out the scheduler's own frames, which are the innermost."""
+    found = {row["pid"]: row for row in dump.rows("bt --all")}
+    threads = lasting_threads(dump)
+    compared = 0
+    for tid, lines in truth_blocks(dump.folder, "thread-stacks").items():
+        # Kernel threads and init wake up now and then, and may have gone to sleep elsewhere.
+        if tid not in threads or tid not in found or threads[tid][1] not in "SIT" or tid == 1:
+            continue
+        expected = [line.split("] ", 1)[1] for line in lines]
+        frames = [f"{frame['function']}+{frame['offset']:#x}/{frame['size']:#x}"
+                  + (f" [{frame['module']}]" if frame["module"] else "") for frame in found[tid]["frames"] or []]
+        if frames[-len(expected):] != expected and threads[tid][2] == 2 and frames[-2:] == expected[-2:]:
+            continue
+        assert frames[-len(expected):] == expected, tid
+        assert dump.lossy or not any(frame["guessed"] for frame in found[tid]["frames"])
+        compared += 1
+    assert compared >= 0.85 * len(threads)
+
+
+def test_report(dump):
+    report = result(*dump.arguments, status=(COMPLETE, PARTIAL) if dump.lossy else COMPLETE)
+    assert (report["kind"], report["title"]) == ("sysrq", "kernel panic: sysrq triggered crash")
+    (task,) = report["sections"]["bt"]["rows"]
+    assert f"pid {task['pid']}" in dump.truth("planted").splitlines()
+
+    # The kernel printed this stack itself, a little further down.
+    log = "\n".join(row["text"] for row in rows(*dump.arguments, "log"))
+    printed = re.findall(r"(?m)^[ \[<0-9a-f>\]]*? ([\w.]+)\+(0x[0-9a-f]+)/", log[log.rindex("Kernel panic"):])
+    unwound = [(frame["function"], hex(frame["offset"])) for frame in task["frames"]]
+    start = [name for name, _ in printed].index("sysrq_handle_crash")
+    assert unwound[start - len(printed):] == printed[start:]
+    assert "panic" in [name for name, _ in unwound]
+    assert not any(frame["guessed"] for frame in task["frames"])
