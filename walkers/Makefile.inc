@@ -2,6 +2,7 @@ libinternal_la_SOURCES += walkers/linux/arch/arch.c
 libinternal_la_SOURCES += walkers/linux/arch/arch.h
 libinternal_la_SOURCES += walkers/linux/arch/x86_64.c
 libinternal_la_SOURCES += walkers/linux/arch/x86_64.h
+libinternal_la_SOURCES += walkers/linux/arch/x86_64_code.c
 libinternal_la_SOURCES += walkers/linux/arch/x86_64_orc.c
 libinternal_la_SOURCES += walkers/linux/arch/x86_64_unwind.c
 libinternal_la_SOURCES += walkers/linux/boot/boot.h

@@ -12,6 +12,7 @@ DUMPS = [
     ("x86_64-6.1", "vmcore.lzo.flat"),
     ("x86_64-6.12", "vmcore.zstd"),
     ("x86_64-new", "vmcore.zstd"),
+    ("x86_64-new", "qemu.elf"),
 ]
 
 # makedumpfile 1.7.8 takes some tail pages of this kernel's slabs for free ones, and drops them.
@@ -64,7 +65,11 @@ def test_modules(dump):
 def test_mounts(dump):
     expected = [tuple(word.replace("\\040", " ") for word in line.split()[:3])
                 for line in dump.truth("mounts").splitlines()]
-    assert [(row["source"], row["target"], row["fstype"]) for row in dump.rows("mounts")] == expected
+    found = [(row["source"], row["target"], row["fstype"]) for row in dump.rows("mounts")]
+    if dump.lossy:
+        assert {mount for mount in found if None not in mount} <= set(expected)
+    else:
+        assert found == expected
 
 
 def lasting_threads(dump):
@@ -121,6 +126,9 @@ def test_stacks_of_sleeping_tasks(dump):
 
 def test_report(dump):
     report = result(*dump.arguments, status=(COMPLETE, PARTIAL) if dump.lossy else COMPLETE)
+    if dump.arguments[0].name.startswith("qemu"):  # taken before the crash
+        assert (report["kind"], report["findings"], report["sections"]["bt"]["rows"]) == ("none", [], [])
+        return
     assert (report["kind"], report["title"]) == ("sysrq", "kernel panic: sysrq triggered crash")
     (task,) = report["sections"]["bt"]["rows"]
     assert f"pid {task['pid']}" in dump.truth("planted").splitlines()

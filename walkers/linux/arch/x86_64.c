@@ -30,9 +30,8 @@ static bool starts_new_task(struct query *q, uint64_t pc)
 	       pc == start;
 }
 
-static struct fault sleeping_frame(struct query *q, struct value task, struct frame *frame)
+static struct fault read_switch_frame(struct query *q, struct value saved, struct frame *frame)
 {
-	struct value saved = value_load(q, GET(q, task, task_struct, "thread.sp"));
 	const struct {
 		enum x86_64_register number;
 		struct value value;
@@ -52,6 +51,46 @@ static struct fault sleeping_frame(struct query *q, struct value task, struct fr
 	if (frame->registers.value[X86_RIP] < X86_KERNEL_MAP)
 		return corrupt_at(saved.bits, "the task's stack holds no saved frame");
 	frame->interrupted = starts_new_task(q, frame->registers.value[X86_RIP]);
+	return NO_FAULT;
+}
+
+static bool unwinds_cleanly(struct query *q, struct value task, const struct frame *frame)
+{
+	struct stack stack;
+
+	return !CAPTURE_FAULT(q, stack = unwind_from(q, task, *frame)).kind &&
+	       !stack.frames.items[stack.frames.count - 1].guessed;
+}
+
+/* Earlier sleeps leave their frames further down the stack, so the highest that unwinds is the likely one. */
+static bool search_switch_frame(struct query *q, struct value task, struct frame *frame)
+{
+	uint64_t bottom, switch_to, offset, word;
+
+	if (!value_peek(q, GET(q, task, task_struct, "stack"), &bottom) ||
+	    !value_peek(q, address_of_symbol(q, "__switch_to_asm"), &switch_to) ||
+	    !value_peek(q, OFFSET_OF(q, inactive_task_frame, "ret_addr"), &offset))
+		return false;
+	for (uint64_t place = bottom + X86_STACK_SIZE - 8; place > bottom; place -= 8) {
+		if (space_read_word(require_memory(q), place, &word).kind)
+			return false;
+		if (x86_64_follows_call_to(q, word, switch_to) &&
+		    !read_switch_frame(q, value_number(q, place - offset), frame).kind &&
+		    unwinds_cleanly(q, task, frame))
+			return true;
+	}
+	return false;
+}
+
+static struct fault sleeping_frame(struct query *q, struct value task, struct frame *frame)
+{
+	struct value saved = value_load(q, GET(q, task, task_struct, "thread.sp"));
+
+	/* A task is several pages long, and a dump may have lost the last but kept the stack. */
+	if (!fault_is_about_memory(value_fault(saved)) || !search_switch_frame(q, task, frame))
+		return read_switch_frame(q, saved, frame);
+	value_check(q, saved);
+	frame->guessed = true;
 	return NO_FAULT;
 }
 

@@ -5,6 +5,7 @@
 
 /* The kernel's image is mapped from here, and its modules after it. */
 #define X86_KERNEL_MAP 0xffffffff80000000
+#define X86_STACK_SIZE (16 * KIB)
 
 struct fault x86_64_unwind(struct query *q, struct value task, const struct frame *frame,
 			   struct frame *caller);
@@ -37,3 +38,9 @@ struct orc_rule {
 bool orc_in_use(struct query *q);
 /* FAULT_ABSENT if no table covers the address. */
 struct fault orc_find(struct query *q, uint64_t pc, struct orc_rule *rule);
+
+/* Whether the instruction before `address` is a call: any, or a direct one of `function`. */
+bool x86_64_follows_call(struct query *q, uint64_t address);
+bool x86_64_follows_call_to(struct query *q, uint64_t address, uint64_t function);
+/* The rule for the body of a function that pushes registers and then reserves a fixed frame. */
+bool x86_64_read_prologue(struct query *q, uint64_t function, struct orc_rule *rule);

@@ -1,11 +1,9 @@
-/* One step up an x86-64 kernel stack: by ORC, by frame pointer, or as a last resort by searching it. */
+/* One step up an x86-64 kernel stack: by ORC, by frame pointer, by a prologue, or as a last resort by
+ * searching it. */
 #include "walkers/linux/arch/x86_64.h"
 
 #define STACK_ENDS fault_at(FAULT_ABSENT, 0)
-#define STACK_SIZE (16 * KIB)
 #define KERNEL_HALF 0xff00000000000000
-#define CALL_RELATIVE 0xe8
-#define CALL_INDIRECT 0xff
 
 static uint64_t get(const struct frame *frame, enum x86_64_register number)
 {
@@ -119,34 +117,17 @@ static struct fault follow_frame_pointer(struct query *q, const struct frame *fr
 	return apply_rule(q, frame, &ordinary_frame, caller);
 }
 
-static bool follows_call(struct query *q, uint64_t address)
-{
-	uint8_t code[7];
-
-	if (address < X86_KERNEL_MAP || !is_kernel_code(q, address - 1) ||
-	    space_read(require_memory(q), address - sizeof(code), code, sizeof(code)).kind)
-		return false;
-	for (size_t length = 2; length <= sizeof(code); length++) {
-		const uint8_t *start = code + sizeof(code) - length;
-
-		if ((length == 5 && start[0] == CALL_RELATIVE) ||
-		    (start[0] == CALL_INDIRECT && (start[1] >> 3 & 7) == 2))
-			return true;
-	}
-	return false;
-}
-
 /* A return address from an earlier call looks the same, so what this finds is only a guess. */
 static struct fault search_stack(struct query *q, const struct frame *frame, struct frame *caller)
 {
 	uint64_t start = get(frame, X86_RSP), word;
 
-	for (uint64_t place = start; place < ROUND_UP(start + 1, STACK_SIZE); place += 8) {
+	for (uint64_t place = start; place < ROUND_UP(start + 1, X86_STACK_SIZE); place += 8) {
 		struct fault fault = space_read_word(require_memory(q), place, &word);
 
 		if (fault.kind)
 			return fault;
-		if (follows_call(q, word)) {
+		if (x86_64_follows_call(q, word)) {
 			keep_register(frame, X86_RBP, caller);
 			return return_from_call(q, place + 8, caller);
 		}
@@ -154,13 +135,30 @@ static struct fault search_stack(struct query *q, const struct frame *frame, str
 	return STACK_ENDS;
 }
 
+/*
+ * Some functions have no tables, and __crash_kexec, at the top of every panic, is one. If its prologue leads
+ * to a call of this very function, that is proof enough.
+ */
+static bool follow_prologue(struct query *q, const struct frame *frame, struct frame *caller)
+{
+	struct symbol function;
+	struct orc_rule rule;
+
+	if (!symbol_at(q, frame_lookup_pc(q, frame), &function).kind &&
+	    x86_64_read_prologue(q, function.address, &rule) && !apply_rule(q, frame, &rule, caller).kind &&
+	    x86_64_follows_call_to(q, get(caller, X86_RIP), function.address))
+		return true;
+	*caller = (struct frame){ 0 };
+	return false;
+}
+
 /* Code without tables, such as a BPF program, most often keeps a frame pointer. */
 static struct fault guess_caller(struct query *q, const struct frame *frame, struct frame *caller)
 {
-	bool bp_on_stack = get(frame, X86_RBP) - get(frame, X86_RSP) < STACK_SIZE;
+	bool bp_on_stack = get(frame, X86_RBP) - get(frame, X86_RSP) < X86_STACK_SIZE;
 
 	if (bp_on_stack && !follow_frame_pointer(q, frame, caller).kind &&
-	    follows_call(q, get(caller, X86_RIP))) {
+	    x86_64_follows_call(q, get(caller, X86_RIP))) {
 		caller->guessed = true;
 		return NO_FAULT;
 	}
@@ -174,7 +172,8 @@ static bool called_bad_address(struct query *q, const struct frame *frame)
 	uint64_t top;
 
 	return frame->interrupted && !is_kernel_code(q, get(frame, X86_RIP)) &&
-	       !space_read_word(require_memory(q), get(frame, X86_RSP), &top).kind && follows_call(q, top);
+	       !space_read_word(require_memory(q), get(frame, X86_RSP), &top).kind &&
+	       x86_64_follows_call(q, top);
 }
 
 struct fault x86_64_unwind(struct query *q, struct value task, const struct frame *frame,
@@ -194,6 +193,6 @@ struct fault x86_64_unwind(struct query *q, struct value task, const struct fram
 	if (fault_is_about_memory(fault))
 		return fault;
 	if (!query_report(q, fault) || rule.kind == ORC_UNDEFINED)
-		return guess_caller(q, frame, caller);
+		return follow_prologue(q, frame, caller) ? NO_FAULT : guess_caller(q, frame, caller);
 	return rule.kind == ORC_END_OF_STACK ? STACK_ENDS : apply_rule(q, frame, &rule, caller);
 }

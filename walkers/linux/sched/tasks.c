@@ -60,9 +60,14 @@ static void build_task_table(struct query *q, void *state)
 	struct task_table *table = state;
 
 	table->fault = CAPTURE_FAULT(q, follow_task_lists(q, table));
-	/* The PID table leads to each task by another way. */
-	if (table->fault.kind)
-		follow_pid_table(q, table);
+	if (!table->fault.kind)
+		return;
+
+	/* The PID table leads to each task by another way. If it is whole, an excluded link has cost nothing. */
+	struct fault fault = CAPTURE_FAULT(q, follow_pid_table(q, table));
+
+	if (!fault.kind && table->fault.kind == FAULT_EXCLUDED)
+		table->fault = NO_FAULT;
 }
 
 static bool next_task(struct iterator *iterator)
