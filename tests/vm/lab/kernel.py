@@ -11,6 +11,8 @@ from .profiles import Profile
 
 XZ_MAGIC = b"\xfd7zXZ\0"
 BTF_HEADER = b"\x9f\xeb\x01\0\x18\0\0\0\0\0\0\0"
+# The prefix map keeps the host's path out of BUG and WARN messages.
+KBUILD = "obj-m := planted.o\nccflags-y := -fno-optimize-sibling-calls -ffile-prefix-map=$(src)/=\n"
 
 
 class Kernel:
@@ -75,7 +77,7 @@ class Kernel:
         def fill(build: Path) -> None:
             common, configured = self._headers()
             shutil.copy(source, build)
-            (build / "Kbuild").write_text("obj-m := planted.o\nccflags-y := -fno-optimize-sibling-calls\n")
+            (build / "Kbuild").write_text(KBUILD)
             run("make", "-C", configured, "-f", common / "Makefile", f"M={build}", "modules",
                 "ARCH=" + self.profile.arch.replace("amd64", "x86"), f"CROSS_COMPILE={self.profile.tool_prefix}")
             (build / "vmlinux.btf").write_bytes(self._btf())
