@@ -2,6 +2,7 @@
 #include "formats/kdump.h"
 
 #include "core/base/bytes.h"
+#include "core/base/parallel.h"
 #include "core/base/text.h"
 #include "core/target.h"
 #include "formats/formats.h"
@@ -9,6 +10,9 @@
 
 /* Pages that follow each other in memory do so in the file, so this many are fetched with two reads. */
 #define BATCH_PAGES 32
+#define MAX_BATCHES 128
+/* Less than this is done before a thread has started. */
+#define MIN_BATCHES_PER_WORKER 2
 #define MAX_VMCOREINFO_SIZE MIB
 
 struct part {
@@ -22,8 +26,26 @@ struct kdump {
 	ARRAY(struct part) parts;
 	const struct kdump_header *header;
 	struct page_bitmap *existing, *stored;
-	struct decompressor *decompressor;
-	uint8_t *batch;
+	unsigned worker_count;
+	struct worker {
+		struct decompressor *decompressor;
+		uint8_t *compressed;
+	} workers[MAX_WORKERS];
+};
+
+/* Stored pages that follow each other, and where they are to go. */
+struct batch {
+	const struct part *part;
+	uint64_t rank;
+	size_t count;
+	uint8_t *pages;
+	enum fault_kind result;
+};
+
+struct plan {
+	const struct kdump *kdump;
+	size_t count;
+	struct batch batches[MAX_BATCHES];
 };
 
 struct descriptor {
@@ -57,13 +79,14 @@ static enum fault_kind read_descriptors(const struct part *part, uint64_t rank, 
 			   bytes, count * KDUMP_DESCRIPTOR_SIZE);
 }
 
-static enum fault_kind read_batch(struct kdump *kdump, const struct part *part, uint64_t rank, size_t count,
-				  uint8_t *pages)
+static enum fault_kind read_batch(const struct worker *worker, const struct batch *batch)
 {
+	const struct part *part = batch->part;
+	size_t count = batch->count;
 	uint8_t bytes[BATCH_PAGES * KDUMP_DESCRIPTOR_SIZE];
 	struct descriptor descriptors[BATCH_PAGES];
 	size_t page_size = part->header.block_size;
-	enum fault_kind kind = read_descriptors(part, rank, count, bytes);
+	enum fault_kind kind = read_descriptors(part, batch->rank, count, bytes);
 
 	for (size_t i = 0; i < count && !kind; i++) {
 		descriptors[i] = decode_descriptor(part, bytes + i * KDUMP_DESCRIPTOR_SIZE);
@@ -74,11 +97,11 @@ static enum fault_kind read_batch(struct kdump *kdump, const struct part *part, 
 
 		for (end = first; end < count && descriptors[end].offset == start + size; end++)
 			size += descriptors[end].size;
-		kind = source_read(part->source, start, kdump->batch, size);
+		kind = source_read(part->source, start, worker->compressed, size);
 		for (size_t i = first; i < end && !kind; i++)
-			if (!decompress(kdump->decompressor, descriptors[i].flags,
-					kdump->batch + (descriptors[i].offset - start), descriptors[i].size,
-					pages + i * page_size, page_size))
+			if (!decompress(worker->decompressor, descriptors[i].flags,
+					worker->compressed + (descriptors[i].offset - start),
+					descriptors[i].size, batch->pages + i * page_size, page_size))
 				kind = FAULT_CORRUPT;
 	}
 	return kind;
@@ -110,31 +133,56 @@ static enum fault_kind locate(struct kdump *kdump, uint64_t page, const struct p
 	return *part ? FAULT_NONE : FAULT_TRUNCATED;
 }
 
+static void run_batch(void *context, unsigned worker, size_t index)
+{
+	struct plan *plan = context;
+
+	plan->batches[index].result = read_batch(&plan->kdump->workers[worker], &plan->batches[index]);
+}
+
+/* Carries out the plan and empties it. */
+static enum fault_kind run_plan(struct plan *plan)
+{
+	size_t count = plan->count;
+	unsigned workers = (unsigned)MIN(plan->kdump->worker_count, count / MIN_BATCHES_PER_WORKER);
+
+	plan->count = 0;
+	if (workers > 1)
+		run_in_parallel(workers, count, run_batch, plan);
+	for (size_t i = 0; i < count; i++) {
+		if (workers <= 1)
+			run_batch(plan, 0, i);
+		if (plan->batches[i].result)
+			return plan->batches[i].result;
+	}
+	return FAULT_NONE;
+}
+
 static enum fault_kind read_pages(void *context, uint64_t address, void *buffer, size_t size)
 {
 	struct kdump *kdump = context;
 	size_t page_size = kdump->header->block_size;
-	uint64_t page = address / page_size, end = page + size / page_size;
-	uint8_t *out = buffer;
+	uint64_t first = address / page_size, end = first + size / page_size;
+	struct plan plan;
 
-	while (page < end) {
-		const struct part *part;
-		uint64_t rank;
-		enum fault_kind kind = locate(kdump, page, &part, &rank);
+	plan.kdump = kdump;
+	plan.count = 0;
+	for (uint64_t page = first; page < end;) {
+		struct batch batch = { .pages = (uint8_t *)buffer + (page - first) * page_size };
+		enum fault_kind kind = locate(kdump, page, &batch.part, &batch.rank);
 
+		if (!kind && plan.count == MAX_BATCHES)
+			kind = run_plan(&plan);
 		if (kind)
 			return kind;
 
-		uint64_t limit = MIN(MIN(end, part->header.end_page), page + BATCH_PAGES);
-		size_t count = page_bitmap_next(kdump->stored, page, limit, false) - page;
+		uint64_t limit = MIN(MIN(end, batch.part->header.end_page), page + BATCH_PAGES);
 
-		kind = read_batch(kdump, part, rank, count, out);
-		if (kind)
-			return kind;
-		page += count;
-		out += count * page_size;
+		batch.count = page_bitmap_next(kdump->stored, page, limit, false) - page;
+		plan.batches[plan.count++] = batch;
+		page += batch.count;
 	}
-	return FAULT_NONE;
+	return run_plan(&plan);
 }
 
 static bool next_range(void *context, uint64_t from, struct range *range)
@@ -348,8 +396,12 @@ struct image *kdump_open(struct query *q, const struct source *source)
 	kdump->stored = page_bitmap_new(arena, first->source, first->header.stored_bitmap);
 	FOR_EACH_IN(part, kdump->parts)
 		part->first_rank = count_before(kdump->stored, part->header.first_page);
-	kdump->decompressor = decompressor_new(q);
-	kdump->batch = arena_alloc(arena, BATCH_PAGES, first->header.block_size);
+	kdump->worker_count = worker_count();
+	for (unsigned i = 0; i < kdump->worker_count; i++)
+		kdump->workers[i] =
+			(struct worker){ decompressor_new(q),
+					 arena_alloc(arena, BATCH_PAGES, first->header.block_size) };
+
 	describe_image(q, kdump, first);
 	return &kdump->image;
 }

@@ -3,12 +3,15 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #if defined(__SANITIZE_ADDRESS__) || defined(INQUEST_FUZZING)
 #define BLOCK_SIZE 0 /* a block for each allocation, so that the sanitizer sees its ends */
 #else
 #define BLOCK_SIZE (64 * KIB)
 #endif
+
+#define HUGE_PAGE_SIZE (2 * MIB)
 
 struct arena_block {
 	struct arena_block *older;
@@ -57,6 +60,37 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 	arena->next += bytes;
 	arena->room -= bytes;
 	return memset(memory, 0, bytes);
+}
+
+struct mapping {
+	void *start;
+	size_t size;
+};
+
+static void unmap(void *mapping)
+{
+	munmap(((struct mapping *)mapping)->start, ((struct mapping *)mapping)->size);
+}
+
+void *arena_alloc_table(struct arena *arena, size_t size)
+{
+	if (size < HUGE_PAGE_SIZE / 2 || size > SIZE_MAX / 2 || !BLOCK_SIZE)
+		return arena_alloc(arena, size, 1);
+
+	struct mapping *mapping = NEW(arena, struct mapping);
+
+	arena_defer(arena, unmap, mapping);
+	mapping->size = size + 2 * HUGE_PAGE_SIZE;
+	mapping->start =
+		mmap(NULL, mapping->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (mapping->start == MAP_FAILED)
+		give_up(arena);
+
+	char *table = (char *)ROUND_UP((uintptr_t)mapping->start, HUGE_PAGE_SIZE);
+
+	/* A last huge page is worth clearing only if a good part of it is used. */
+	madvise(table, (size + HUGE_PAGE_SIZE * 3 / 4) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+	return table;
 }
 
 void *arena_copy(struct arena *arena, const void *data, size_t size)

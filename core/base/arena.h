@@ -17,6 +17,8 @@ struct arena {
 
 /* Zeroed memory for `count` things of `size` bytes. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+/* The same for megabytes that will all be written: huge pages save most of the cost of faulting them in. */
+void *arena_alloc_table(struct arena *arena, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(struct arena *arena, const void *data, size_t size) __attribute__((returns_nonnull));
 char *arena_strdup(struct arena *arena, const char *text) __attribute__((returns_nonnull));
 char *arena_strndup(struct arena *arena, const char *text, size_t limit) __attribute__((returns_nonnull));

@@ -236,7 +236,7 @@ struct fault space_read_string(struct space *space, uint64_t address, size_t lim
 struct fault space_read_copy(struct space *space, uint64_t address, size_t size, struct arena *arena,
 			     const uint8_t **copy)
 {
-	uint8_t *bytes = arena_alloc(arena, size + 1, 1);
+	uint8_t *bytes = arena_alloc_table(arena, size + 1);
 
 	*copy = bytes;
 	return space_read(space, address, bytes, size);

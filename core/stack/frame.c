@@ -24,6 +24,11 @@ static struct cell frame_cell(struct query *q, const struct frame *frame)
 	uint64_t pc = frame_pc(q, frame);
 	struct symbol symbol;
 	struct fault fault = symbol_at(q, frame_lookup_pc(q, frame), &symbol);
+
+	/* After a call through a bad pointer, the pc may be anywhere. */
+	if (!fault.kind && !symbol_is_code(&symbol))
+		fault = fault_at(FAULT_ABSENT, pc);
+
 	const struct module *module = fault.kind ? module_at(q, pc) : symbol.module;
 	bool sp_known = register_known(&frame->registers, q->target->machine.arch->sp);
 

@@ -119,6 +119,7 @@ static struct fault locate_records(struct query *q, struct btf *btf, const uint8
 					    "the BTF is damaged or too new: type %u is of unknown kind %zu",
 					    btf->first_id + btf->count, kind);
 		btf->kinds[btf->count] = (uint8_t)kind;
+		btf->kind_counts[MIN(kind, BTF_KIND_COUNT)]++;
 		btf->offsets[btf->count++] = (uint32_t)offset;
 		offset += RECORD_SIZE + layout.once + (uint64_t)layout.each * info_count(info);
 	}
@@ -197,7 +198,10 @@ static struct btf_name_index *name_index(struct btf *btf, enum name_kind kind)
 	if (index->slots)
 		return index;
 	index->capacity = 0;
-	visit_names(btf, kind, count_name);
+	if (kind == NAME_CONSTANT)
+		visit_names(btf, kind, count_name);
+	for (size_t i = 0; i < BTF_KIND_COUNT; i++)
+		index->capacity += kinds_named_by(kind) >> i & 1 ? btf->kind_counts[i] : 0;
 	while (capacity < index->capacity + index->capacity / 2)
 		capacity *= 2;
 	*index = (struct btf_name_index){ NEW_ARRAY(btf->arena, struct btf_name_slot, capacity), capacity };

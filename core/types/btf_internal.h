@@ -51,6 +51,7 @@ struct btf {
 	uint32_t count;
 	uint32_t *offsets; /* of each record */
 	uint8_t *kinds;
+	uint32_t kind_counts[BTF_KIND_COUNT + 1];
 	const struct type **decoded;
 	struct btf_name_index names[NAME_VARIABLE + 1];
 };

@@ -20,6 +20,9 @@ static bool is_plausible(struct query *q, struct value task)
 {
 	uint64_t pid, tgid;
 
+	/* A filter may have dropped one of a task's pages. The others still make a row. */
+	if (value_load(q, GET(q, task, task_struct, "pid")).fault == FAULT_EXCLUDED)
+		return true;
 	if (!value_get(q, GET(q, task, task_struct, "pid"), &pid) ||
 	    !value_get(q, GET(q, task, task_struct, "tgid"), &tgid))
 		return false;
@@ -63,7 +66,8 @@ static void build_task_table(struct query *q, void *state)
 	if (!table->fault.kind)
 		return;
 
-	/* The PID table leads to each task by another way. If it is whole, an excluded link has cost nothing. */
+	/* The PID table leads to each task by another way. If it is whole, an excluded link has cost nothing.
+	 */
 	struct fault fault = CAPTURE_FAULT(q, follow_pid_table(q, table));
 
 	if (!fault.kind && table->fault.kind == FAULT_EXCLUDED)
