@@ -12,7 +12,8 @@ void target_attach(struct query *q, struct image *image)
 	target->machine = image->machine;
 	target->cache = page_cache_new(&target->arena, image->block_size, CACHE_LIMIT);
 	target->physical = space_new_direct(target, image->physical);
-	target->system = system_for(image->content);
+	if (!target->system)
+		target->system = system_for(image->content);
 	if (!target->system)
 		query_fail(q, "%s is not a kernel's dump", target->path);
 	target->system->identify(q);

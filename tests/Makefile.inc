@@ -11,3 +11,13 @@ EXTRA_DIST += tests/vm
 
 sampledir = $(pkgdatadir)
 sample_DATA = tests/dumps/x86_64-6.1.slim
+tests_libkit_la_SOURCES += tests/kit/btf.c
+tests_libkit_la_SOURCES += tests/kit/btf.h
+tests_libkit_la_SOURCES += tests/kit/buffer.c
+tests_libkit_la_SOURCES += tests/kit/buffer.h
+tests_libkit_la_SOURCES += tests/kit/files.c
+tests_libkit_la_SOURCES += tests/kit/files.h
+tests_libkit_la_SOURCES += tests/kit/kdump.c
+tests_libkit_la_SOURCES += tests/kit/kit.c
+tests_libkit_la_SOURCES += tests/kit/kit.h
+check_PROGRAMS += tests/unit/test_memory
