@@ -29,16 +29,19 @@ struct inquest *inquest_new(void)
 {
 	struct inquest *inquest = calloc(1, sizeof(*inquest));
 
-	if (inquest)
-		inquest->target.arena =
-			(struct arena){ .exhausted = out_of_memory, .owner = &inquest->target };
+	if (!inquest)
+		return NULL;
+	inquest->target.arena = (struct arena){ .exhausted = out_of_memory, .owner = &inquest->target };
+	inquest->answers = inquest->target.arena;
 	return inquest;
 }
 
 void inquest_free(struct inquest *inquest)
 {
-	if (inquest)
-		arena_free(&inquest->target.arena);
+	if (!inquest)
+		return;
+	arena_free(&inquest->target.arena);
+	arena_free(&inquest->answers);
 	free(inquest);
 }
 

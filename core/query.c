@@ -21,6 +21,9 @@ enum inquest_status query_run(struct target *target, void (*work)(struct query *
 		target->query_number++;
 	query_try(&q, &outcome, work, argument);
 	escape_into(target->error, sizeof(target->error), outcome.error ? outcome.error : "");
+	target->fault = outcome.error ? fault_at(outcome.error_kind, outcome.error_address) : NO_FAULT;
+	if (!outcome.error && outcome.faults.count)
+		target->fault = outcome.faults.items[0].fault;
 	target->query = outer;
 	if (!outer)
 		target->interrupted = 0;
@@ -76,6 +79,7 @@ void query_fail_usage(struct query *q, const char *format, ...)
 void query_fail_with(struct query *q, struct fault fault)
 {
 	q->outcome->error_kind = fault.kind;
+	q->outcome->error_address = fault.address;
 	leave(q, INQUEST_FAILED, fault_describe(q->lasting, fault));
 }
 

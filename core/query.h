@@ -20,6 +20,7 @@ struct outcome {
 	enum inquest_status status;
 	const char *error; /* why it failed */
 	enum fault_kind error_kind;
+	uint64_t error_address;
 	ARRAY(struct reported_fault) faults;
 	uint64_t faults_omitted; /* past MAX_LISTED_FAULTS */
 };

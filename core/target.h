@@ -86,6 +86,7 @@ struct target {
 	uint64_t query_number;
 	volatile sig_atomic_t interrupted;
 	char error[2048];
+	struct fault fault; /* behind the last query's failure or partial result */
 
 	const char *path;
 	ARRAY(const char *) input_paths; /* every file that was opened, so that none is written over */
@@ -109,6 +110,7 @@ struct target {
 
 struct inquest {
 	struct target target;
+	struct arena answers; /* the strings that the last call gave */
 };
 
 /* Makes `image` the target's, and finds out what ran on it. */

@@ -87,9 +87,14 @@ static struct cell compute_cell(struct query *q, const struct item *item, size_t
 	return item->given[given];
 }
 
+static bool needs_only_the_value(const struct column *column)
+{
+	return column->path || column->compute;
+}
+
 struct cell item_cell(struct query *q, const struct item *item, size_t column)
 {
-	if (item->computed)
+	if (item->computed && !needs_only_the_value(&item->source->columns[column]))
 		return item->computed[column];
 
 	struct cell cell;
@@ -101,4 +106,35 @@ struct cell item_cell(struct query *q, const struct item *item, size_t column)
 	if (cell.fault.kind && !((cell.kind == CELL_LIST || cell.kind == CELL_RECORD) && cell.count))
 		cell = fault_cell(cell.fault);
 	return keyed(item->source->columns[column].name, cell);
+}
+
+struct item item_keep(struct query *q, const struct item *item)
+{
+	const struct call *source = item->source;
+	struct cell *cells = NEW_ARRAY(q->lasting, struct cell, source->column_count);
+
+	for (size_t i = 0; i < source->column_count; i++) {
+		if (needs_only_the_value(&source->columns[i]) ||
+		    !call_shows_column(source, &source->columns[i]))
+			continue;
+
+		struct cell cell = keyed(NULL, item_cell(q, item, i));
+
+		cells[i] = keyed(source->columns[i].name, cell_copy(q->lasting, &cell));
+	}
+	return (struct item){ item->value, source, .computed = cells };
+}
+
+bool call_shows_column(const struct call *call, const struct column *column)
+{
+	return !column->option || call_option(call->row_source, column->option);
+}
+
+bool call_find_column(const struct call *call, const char *name, size_t *column)
+{
+	for (*column = 0; *column < call->column_count; ++*column)
+		if (equal(call->columns[*column].name, name) &&
+		    call_shows_column(call, &call->columns[*column]))
+			return true;
+	return false;
 }

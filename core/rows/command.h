@@ -22,6 +22,7 @@ struct column {
 	struct cell (*derive)(struct query *q, const struct item *item); /* for one that needs the context */
 	const char *option; /* it is written only if this option is given */
 	bool quiet; /* it is left out of text tables */
+	bool yields_to_member; /* in an expression, a member of the item with the same name comes first */
 };
 
 struct command_option {
@@ -38,6 +39,7 @@ struct command {
 	const char *example;
 	const struct command_option *options;
 	bool raw_operands; /* all that follows the options is one text, in `call->text` */
+	bool takes_pipeline; /* its raw operands go on past any `|` */
 	bool needs_no_target;
 
 	const char *takes; /* the struct that it accepts from a pipeline, "*" for anything, or NULL */
@@ -101,7 +103,7 @@ struct item {
 	const struct call *source;
 	const struct cell *given;
 	const void *context; /* for `derive` */
-	const struct cell *computed; /* all its cells, if a stage has kept the item */
+	const struct cell *computed; /* its given and derived cells, if a stage has kept the item */
 };
 
 /* NULL if there are not that many. */
@@ -130,3 +132,8 @@ void yield_item(struct query *q, struct call *call, const struct item *item);
 _Noreturn void call_stop_input(struct query *q, struct call *call);
 
 struct cell item_cell(struct query *q, const struct item *item, size_t column);
+/* A copy that outlives the yield, in the lasting arena. */
+struct item item_keep(struct query *q, const struct item *item);
+/* Whether the call's rows have this column: some come only with an option. */
+bool call_shows_column(const struct call *call, const struct column *column);
+bool call_find_column(const struct call *call, const char *name, size_t *column);

@@ -5,8 +5,6 @@
 #include "core/base/text.h"
 #include "core/target.h"
 
-#define SPACES " \t\r\n"
-
 const struct command_entry *command_table(struct query *q, size_t index)
 {
 	if (q->target->system)
@@ -97,7 +95,7 @@ const char *command_usage(struct arena *arena, const struct command *command)
 	return text_string(&usage);
 }
 
-static _Noreturn void fail_call(struct query *q, const struct call *call, const char *problem)
+_Noreturn void fail_call(struct query *q, const struct call *call, const char *problem)
 {
 	query_fail_usage(q, "%s: %s. Usage: %s", call->command->name, problem,
 			 command_usage(q->scratch, call->command));
@@ -112,28 +110,45 @@ static const char *end_of_quote(const char *text)
 	return text;
 }
 
-/*
- * A `|` outside quotes and brackets ends a stage. In an expression it does so only if a command's name
- * follows; otherwise it is C's.
- */
-static const char *end_of_stage(struct query *q, const char *text, bool in_expression)
+const char *find_unnested(const char *text, const char *wanted)
 {
 	int depth = 0;
 
-	for (; *text; text++) {
+	for (; *text && (depth > 0 || !strchr(wanted, *text)); text++) {
 		if ((*text == '"' || *text == '\'') && *end_of_quote(text))
 			text = end_of_quote(text);
 		else if (strchr("([{", *text))
 			depth++;
 		else if (strchr(")]}", *text))
 			depth--;
-		else if (text[0] == '|' && text[1] == '|' && in_expression)
-			text++;
-		else if (*text == '|' && depth <= 0 &&
-			 (!in_expression || entry_at(q, text + 1 + strspn(text + 1, SPACES))))
-			break;
 	}
 	return text;
+}
+
+/* A `|` ends a stage. In an expression it does so only if a command's name follows; otherwise it is C's. */
+static const char *end_of_stage(struct query *q, const char *text, bool in_expression)
+{
+	while (*(text = find_unnested(text, "|")) && in_expression) {
+		if (text[1] != '|' && entry_at(q, text + 1 + strspn(text + 1, SPACES)))
+			break;
+		text += text[1] == '|' ? 2 : 1;
+	}
+	return text;
+}
+
+struct stage_text stage_at(struct query *q, const char *text)
+{
+	text += strspn(text, SPACES);
+
+	const struct command_entry *entry = entry_at(q, text);
+	struct stage_text stage = { .start = text, .arguments = text };
+
+	if (entry) {
+		stage.command = entry->command ? entry->command : require_command(q, entry->expansion);
+		stage.arguments += strlen(entry_name(entry));
+	}
+	stage.end = end_of_stage(q, stage.arguments, stage.command && stage.command->raw_operands);
+	return stage;
 }
 
 /* The next word, without its quotes, or NULL. */
@@ -197,6 +212,25 @@ static void check_operand_count(struct query *q, const struct call *call)
 			  arena_printf(q->scratch, "'%s' is one operand too many", call_operand(call, most)));
 }
 
+static bool is_option_of(const struct command *command, const char *text)
+{
+	for (const struct command_option *option = command->options; option && option->name; option++)
+		if (starts_with(text, "--") && starts_with(text + 2, option->name) &&
+		    strchr(SPACES "=", text[2 + strlen(option->name)]))
+			return true;
+	return false;
+}
+
+/* Options may follow an expression as well as stand before it. */
+static const char *end_of_raw_operand(const struct command *command, const char *text)
+{
+	if (command->takes_pipeline)
+		return text + strlen(text);
+	while (*(text = find_unnested(text, SPACES)) && !is_option_of(command, text + 1))
+		text++;
+	return text;
+}
+
 static void parse_arguments(struct query *q, struct call *call, const char *text)
 {
 	call->text = "";
@@ -204,9 +238,13 @@ static void parse_arguments(struct query *q, struct call *call, const char *text
 		if (starts_with(text, "--") && isalpha((unsigned char)text[2])) {
 			take_option(q, call, &text);
 		} else if (call->command->raw_operands) {
-			call->text = trimmed(q->lasting, text, strlen(text));
+			const char *end = end_of_raw_operand(call->command, text);
+
+			if (*call->text)
+				fail_call(q, call, "an option stands in the middle of the operands");
+			call->text = trimmed(q->lasting, text, (size_t)(end - text));
 			PUSH(q->lasting, &call->operands, call->text);
-			break;
+			text = end;
 		} else {
 			PUSH(q->lasting, &call->operands, take_word(q, call, &text));
 		}
@@ -229,7 +267,9 @@ struct call *parse_pipeline(struct query *q, const char *text)
 		*(last ? &last->next : &first) = call;
 		last = call;
 
-		const char *end = end_of_stage(q, text, call->command->raw_operands);
+		const char *end = call->command->takes_pipeline
+					  ? text + strlen(text)
+					  : end_of_stage(q, text, call->command->raw_operands);
 
 		parse_arguments(q, call, arena_strndup(q->scratch, text, (size_t)(end - text)));
 		if (!*end)

@@ -5,9 +5,23 @@
 
 #define MAX_PIPELINE_LENGTH (64 * KIB)
 #define MAX_PIPELINE_STAGES 64
+#define SPACES " \t\r\n"
 
 /* Gives the first call, in the lasting arena. */
 struct call *parse_pipeline(struct query *q, const char *text);
+
+/* Where one stage lies in a pipeline's text. */
+struct stage_text {
+	const struct command *command; /* NULL if its name is not known */
+	const char *start, *arguments;
+	const char *end; /* at the `|`, or the end of the text */
+};
+
+struct stage_text stage_at(struct query *q, const char *text);
+/* The first of the `wanted` characters outside quotes and brackets, or the end of the text. */
+const char *find_unnested(const char *text, const char *wanted);
+/* Ends the query with the problem and the command's usage. */
+_Noreturn void fail_call(struct query *q, const struct call *call, const char *problem);
 
 /* The tables of commands that apply to the target, or of every system if none is open. NULL after the last.
  */

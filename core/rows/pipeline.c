@@ -13,6 +13,7 @@ struct pipeline {
 	uint64_t row_count;
 	jmp_buf stop;
 	struct call *stopped_by;
+	bool abandoned; /* by the writer */
 };
 
 static void report_cell_faults(struct query *q, const struct cell *cell, const char *column, uint64_t row)
@@ -47,6 +48,15 @@ static void write_item(struct query *q, struct pipeline *pipeline, const struct 
 	pipeline->row_count++;
 }
 
+static void hand_over_item(struct query *q, struct pipeline *pipeline, const struct item *item)
+{
+	pipeline->row_count++;
+	if (!pipeline->writer->take_item(pipeline->writer, item)) {
+		pipeline->abandoned = true;
+		longjmp(pipeline->stop, 1);
+	}
+}
+
 void yield_item(struct query *q, struct call *call, const struct item *item)
 {
 	struct call *next = call->next;
@@ -55,6 +65,8 @@ void yield_item(struct query *q, struct call *call, const struct item *item)
 	query_step(q);
 	if (item->value.fault > FAULT_ABSENT)
 		value_check(q, item->value);
+	else if (!next && call->pipeline->writer->take_item)
+		hand_over_item(q, call->pipeline, item);
 	else if (!next)
 		write_item(q, call->pipeline, item);
 	else if (next->command->receive)
@@ -140,7 +152,7 @@ static void choose_columns(struct query *q, struct pipeline *pipeline, const str
 	for (size_t i = 0; i < last->column_count; i++) {
 		const struct column *column = &last->columns[i];
 
-		if ((column->option && !call_option(last->row_source, column->option)) ||
+		if (!call_shows_column(last, column) ||
 		    (column->quiet && pipeline->writer->skips_quiet_columns))
 			continue;
 		pipeline->written_columns[table->column_count] = i;
@@ -155,6 +167,8 @@ static void run_calls(struct query *q, struct pipeline *pipeline, struct call *f
 	if (!setjmp(pipeline->stop))
 		first->command->walk(q, ABSENT, first);
 	q->capture = capture;
+	if (pipeline->abandoned)
+		return;
 	for (struct call *call = pipeline->stopped_by ? pipeline->stopped_by : first; call; call = call->next)
 		if (call->command->finish)
 			call->command->finish(q, call);
@@ -170,18 +184,29 @@ static void fail_if_nothing_known(struct query *q, const struct pipeline *pipeli
 		query_fail_with(q, outcome->faults.items[0].fault);
 }
 
+struct call *pipeline_prepare(struct query *q, struct call *first)
+{
+	for (struct call *call = first;; call = call->next) {
+		prepare_call(q, call);
+		if (!call->next)
+			return call;
+	}
+}
+
 static void execute(struct query *q, void *argument)
 {
 	struct pipeline *pipeline = argument;
-	struct call *first = parse_pipeline(q, pipeline->text), *last = first;
+	struct call *first = parse_pipeline(q, pipeline->text);
 
 	pipeline->table.command = first->command->name;
-	for (struct call *call = first; call; call = call->next) {
+	for (struct call *call = first; call; call = call->next)
 		call->pipeline = pipeline;
-		prepare_call(q, call);
-		last = call;
-	}
+
+	const struct call *last = pipeline_prepare(q, first);
+
 	if (first->command->compose) {
+		if (pipeline->writer->take_item)
+			query_fail_usage(q, "%s gives a document, not rows", first->command->name);
 		pipeline->table.command = NULL;
 		first->command->compose(q, first, pipeline->writer);
 		return;

@@ -3,6 +3,9 @@
 
 #include "core/rows/writer.h"
 
+/* Checks each call against the one before it, and gives the last. Nothing runs. */
+struct call *pipeline_prepare(struct query *q, struct call *first);
+
 /* It may be called from within a command. Only what aborts the whole query goes further than the outcome. */
 struct outcome pipeline_run(struct query *q, const char *text, struct writer *writer,
 			    const struct section *section);

@@ -28,6 +28,9 @@ struct writer {
 	/* A document is a record of headline facts, and then tables as its sections. */
 	void (*begin_document)(struct writer *writer, const char *command, const struct cell *head);
 	void (*end_document)(struct writer *writer, const struct outcome *outcome);
+	/* In place of `write_row`, for one that asks for the cells that it wants. False stops the pipeline.
+	 */
+	bool (*take_item)(struct writer *writer, const struct item *item);
 };
 
 struct writer *writer_new(struct query *q, enum inquest_format format, FILE *out);
