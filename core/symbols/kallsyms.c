@@ -2,39 +2,8 @@
  * Expanding all 200,000 names would take longer than a whole report. So names stay compressed, and a search
  * runs over one byte for each symbol, a digest of its first and last characters.
  */
-#include "core/symbols/kallsyms.h"
-
 #include "core/base/bytes.h"
-#include "core/target.h"
-
-#define MAX_SYMBOLS 8000000
-#define MAX_NAMES_SIZE (128 * MIB)
-#define TOKEN_COUNT 256
-#define LONG_LENGTH 0x80
-
-enum encoding {
-	ABSOLUTE,
-	BASE_RELATIVE,
-	ABSOLUTE_PER_CPU, /* per-CPU symbols are absolute, the others negative and relative to the base */
-	PLACE_RELATIVE,
-	PLAIN_32_BIT,
-};
-
-struct kallsyms {
-	struct symbol_table table;
-	struct machine machine;
-	const char *tokens[TOKEN_COUNT];
-	size_t token_lengths[TOKEN_COUNT];
-
-	const uint8_t *names;
-	bool long_lengths; /* from 6.1 on, a length may take two bytes */
-	uint32_t *name_offsets;
-	uint8_t *digests;
-
-	enum encoding encoding;
-	const uint8_t *addresses;
-	uint64_t base;
-};
+#include "core/symbols/kallsyms_internal.h"
 
 static const struct kallsyms *kallsyms_of(const struct symbol_table *table)
 {
@@ -203,6 +172,21 @@ static bool agrees_with_markers(const struct kallsyms *kallsyms, size_t names_en
 	return false;
 }
 
+bool kallsyms_index(struct kallsyms *kallsyms, size_t size, struct arena *arena)
+{
+	kallsyms->name_offsets = NEW_ARRAY(arena, uint32_t, kallsyms->table.count);
+	kallsyms->digests = NEW_ARRAY(arena, uint8_t, kallsyms->table.count);
+	for (int attempt = 0; attempt < 2; attempt++) {
+		kallsyms->long_lengths = attempt == 0;
+
+		size_t end = index_names(kallsyms, size);
+
+		if (end && agrees_with_markers(kallsyms, end, size))
+			return true;
+	}
+	return false;
+}
+
 static struct fault read_names(struct query *q, struct space *space, const struct kallsyms_location *location,
 			       struct kallsyms *kallsyms)
 {
@@ -214,23 +198,14 @@ static struct fault read_names(struct query *q, struct space *space, const struc
 
 	struct fault fault = space_read_copy(space, location->names, size, arena, &kallsyms->names);
 
-	if (fault.kind)
+	if (fault.kind || kallsyms_index(kallsyms, size, arena))
 		return fault;
-	kallsyms->name_offsets = NEW_ARRAY(arena, uint32_t, kallsyms->table.count);
-	kallsyms->digests = NEW_ARRAY(arena, uint8_t, kallsyms->table.count);
-	for (int attempt = 0; attempt < 2; attempt++) {
-		kallsyms->long_lengths = attempt == 0;
-
-		size_t end = index_names(kallsyms, size);
-
-		if (end && agrees_with_markers(kallsyms, end, size))
-			return NO_FAULT;
-	}
 	return corrupt_at(location->names, "the names disagree with their markers");
 }
 
-static bool is_sorted(const struct symbol_table *table)
+bool kallsyms_is_sorted(const struct kallsyms *kallsyms)
 {
+	const struct symbol_table *table = &kallsyms->table;
 	uint64_t previous = 0;
 
 	for (size_t i = 0; i < table->count; i++) {
@@ -266,9 +241,15 @@ static struct fault read_addresses(struct query *q, struct space *space,
 		return fault;
 	for (kallsyms->encoding = first; kallsyms->encoding <= last && anchor < table->count;
 	     kallsyms->encoding++)
-		if (address_of(table, anchor) == location->anchor_address && is_sorted(table))
+		if (address_of(table, anchor) == location->anchor_address && kallsyms_is_sorted(kallsyms))
 			return NO_FAULT;
 	return corrupt_at(start, "no encoding of the addresses fits this kernel");
+}
+
+void kallsyms_start(struct kallsyms *kallsyms, const struct machine *machine, size_t count)
+{
+	kallsyms->table = (struct symbol_table){ count, address_of, get, find };
+	kallsyms->machine = *machine;
 }
 
 struct fault kallsyms_open(struct query *q, struct space *space, const struct kallsyms_location *location,
@@ -283,8 +264,7 @@ struct fault kallsyms_open(struct query *q, struct space *space, const struct ka
 		fault = space_read_word(space, location->count, &count);
 	if (!fault.kind && (count == 0 || count > MAX_SYMBOLS))
 		fault = corrupt_at(location->count, "the number of symbols is absurd");
-	kallsyms->table = (struct symbol_table){ count, address_of, get, find };
-	kallsyms->machine = q->target->machine;
+	kallsyms_start(kallsyms, &q->target->machine, count);
 	if (!fault.kind)
 		fault = read_tokens(q, space, location, kallsyms);
 	if (!fault.kind)

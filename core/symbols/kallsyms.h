@@ -17,3 +17,21 @@ struct kallsyms_location {
 
 struct fault kallsyms_open(struct query *q, struct space *space, const struct kallsyms_location *location,
 			   struct symbol_table **table);
+
+/* A copy of a stretch of memory. */
+struct window {
+	uint64_t address;
+	const uint8_t *bytes;
+	size_t size;
+};
+
+/* Every token table holds these bytes: each digit stands for itself. */
+#define KALLSYMS_SIGNATURE "0\0001\0002\0003\0004\0005\0006\0007\0008\0009"
+
+/*
+ * Fills in `location` with the first tables in the window that verify, given its anchor.
+ *
+ * An anchor address of 0 is filled in too. Place-relative tables, which have neither `addresses` nor
+ * `relative_base`, then give it in the window's own terms, so in a window of physical memory it is physical.
+ */
+bool kallsyms_search(struct query *q, struct window window, struct kallsyms_location *location);

@@ -81,6 +81,10 @@ struct fault symbol_find(struct query *q, const char *module_name, const char *n
 			    !find_in(q, *module, name, symbol).kind)
 				return NO_FAULT;
 	}
+	const char *omission = q->target->main.symbols->omission;
+
+	if (omission)
+		return fault_printf(q, FAULT_NO_SYMBOL, "cannot find the symbol %s: %s", name, omission);
 	return fault_printf(q, FAULT_NO_SYMBOL, "there is no symbol %s", name);
 }
 

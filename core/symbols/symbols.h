@@ -30,6 +30,8 @@ struct symbol_table {
 	size_t (*find)(const struct symbol_table *table, const char *name, size_t from);
 	/* Addresses outside these are not its own. With none, it covers its first symbol to its last. */
 	ARRAY(struct symbol_span) spans;
+	/* Why it lacks some of the module's symbols, as a clause for messages, or NULL. */
+	const char *omission;
 };
 
 /* A table over an array that lasts as long as the target. Symbols at one address keep their order. */

@@ -10,6 +10,7 @@ DUMPS = [
     ("x86_64-6.1", "vmcore.zstd"),
     ("x86_64-6.1", "vmcore.elf"),
     ("x86_64-6.1", "vmcore.lzo.flat"),
+    ("x86_64-5.10", "vmcore.zstd"),
     ("x86_64-6.12", "vmcore.zstd"),
     ("x86_64-new", "vmcore.zstd"),
     ("x86_64-new", "qemu.elf"),

@@ -49,3 +49,29 @@ struct fault vmcoreinfo_require(struct query *q, const char *key, uint64_t *numb
 		return fault_printf(q, FAULT_NO_SYMBOL, "the dump has no VMCOREINFO note");
 	return fault_printf(q, FAULT_NO_SYMBOL, "the dump's VMCOREINFO has no %s", key);
 }
+
+uint64_t vmcoreinfo_symbol(struct query *q, const char *name)
+{
+	return vmcoreinfo_number_or(q, arena_printf(q->scratch, "SYMBOL(%s)", name), 0);
+}
+
+void vmcoreinfo_set(struct query *q, const char *key, const char *value)
+{
+	struct text text = { q->scratch };
+
+	for (const char *line = vmcoreinfo(q); line && *line;) {
+		size_t length = strcspn(line, "\n");
+
+		if (!starts_with(line, key) || line[strlen(key)] != '=')
+			text_printf(&text, "%.*s\n", (int)length, line);
+		line += length + (line[length] != '\0');
+	}
+	q->target->image->vmcoreinfo =
+		arena_printf(&q->target->arena, "%s%s=%s\n", text_string(&text), key, value);
+}
+
+void vmcoreinfo_set_symbol(struct query *q, const char *name, uint64_t address)
+{
+	vmcoreinfo_set(q, arena_printf(q->scratch, "SYMBOL(%s)", name),
+		       arena_printf(q->scratch, "%" PRIx64, address));
+}

@@ -13,3 +13,12 @@ bool vmcoreinfo_number(struct query *q, const char *key, uint64_t *number);
 uint64_t vmcoreinfo_number_or(struct query *q, const char *key, uint64_t fallback);
 /* The same, with a fault that names the key. */
 struct fault vmcoreinfo_require(struct query *q, const char *key, uint64_t *number);
+
+/* The value of SYMBOL(name), or 0. */
+uint64_t vmcoreinfo_symbol(struct query *q, const char *name);
+/*
+ * Adds what a search has found, in place of any line with the same key. `slim` stores the text, so its dump
+ * opens without the search.
+ */
+void vmcoreinfo_set(struct query *q, const char *key, const char *value);
+void vmcoreinfo_set_symbol(struct query *q, const char *name, uint64_t address);

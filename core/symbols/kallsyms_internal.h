@@ -1,0 +1,40 @@
+/* What decoding kallsyms and searching for it share. */
+#pragma once
+
+#include "core/symbols/kallsyms.h"
+#include "core/target.h"
+
+#define MAX_SYMBOLS 8000000
+#define MAX_NAMES_SIZE (128 * MIB)
+#define TOKEN_COUNT 256
+#define LONG_LENGTH 0x80
+
+enum encoding {
+	ABSOLUTE,
+	BASE_RELATIVE,
+	ABSOLUTE_PER_CPU, /* per-CPU symbols are absolute, the others negative and relative to the base */
+	PLACE_RELATIVE,
+	PLAIN_32_BIT,
+};
+
+struct kallsyms {
+	struct symbol_table table;
+	struct machine machine;
+	const char *tokens[TOKEN_COUNT];
+	size_t token_lengths[TOKEN_COUNT];
+
+	const uint8_t *names;
+	bool long_lengths; /* from 6.1 on, a length may take two bytes */
+	uint32_t *name_offsets;
+	uint8_t *digests;
+
+	enum encoding encoding;
+	const uint8_t *addresses;
+	uint64_t base;
+};
+
+void kallsyms_start(struct kallsyms *kallsyms, const struct machine *machine, size_t count);
+/* Indexes the names, whose markers must be among the `size` bytes from their start. */
+bool kallsyms_index(struct kallsyms *kallsyms, size_t size, struct arena *arena);
+/* Whether the addresses, in the encoding that is set, are in order. */
+bool kallsyms_is_sorted(const struct kallsyms *kallsyms);

@@ -1,0 +1,60 @@
+/* Where the kernel's kallsyms is: VMCOREINFO says so from 6.0 on, and before that it must be searched for. */
+#include "walkers/linux/boot/boot.h"
+#include "walkers/linux/boot/search.h"
+
+static const struct {
+	const char *name;
+	size_t offset;
+} tables[] = {
+	{ "kallsyms_num_syms", offsetof(struct kallsyms_location, count) },
+	{ "kallsyms_names", offsetof(struct kallsyms_location, names) },
+	{ "kallsyms_token_table", offsetof(struct kallsyms_location, token_table) },
+	{ "kallsyms_token_index", offsetof(struct kallsyms_location, token_index) },
+	{ "kallsyms_offsets", offsetof(struct kallsyms_location, offsets) },
+	{ "kallsyms_relative_base", offsetof(struct kallsyms_location, relative_base) },
+	{ "kallsyms_addresses", offsetof(struct kallsyms_location, addresses) },
+};
+
+static uint64_t *table_address(struct kallsyms_location *location, size_t index)
+{
+	return (uint64_t *)((char *)location + tables[index].offset);
+}
+
+void note_kallsyms(struct query *q, struct kallsyms_location *location, uint64_t shift)
+{
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		if (*table_address(location, i))
+			vmcoreinfo_set_symbol(q, tables[i].name, *table_address(location, i) + shift);
+}
+
+/* The tables are constants, which lie between the text and the variables. */
+static bool search_image(struct query *q, struct kallsyms_location *location)
+{
+	struct arena mark = *q->scratch;
+	struct window image = kernel_window(q, location->anchor_address, vmcoreinfo_symbol(q, "init_uts_ns"));
+	bool found = kallsyms_search(q, image, location);
+
+	arena_rewind(q->scratch, &mark);
+	if (found)
+		note_kallsyms(q, location, 0);
+	return found;
+}
+
+struct fault open_kernel_kallsyms(struct query *q, struct symbol_table **table)
+{
+	struct kallsyms_location location = { .anchor_name = "_stext" };
+	struct fault fault = vmcoreinfo_require(q, "SYMBOL(_stext)", &location.anchor_address);
+
+	if (fault.kind)
+		return fault;
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		*table_address(&location, i) = vmcoreinfo_symbol(q, tables[i].name);
+	if (location.names && location.count)
+		return kallsyms_open(q, require_memory(q), &location, table);
+	if (search_image(q, &location))
+		return kallsyms_open(q, require_memory(q), &location, table);
+	return fault_printf(
+		q, FAULT_NO_SYMBOL,
+		"its image holds no whole kallsyms tables (they are lost, or it was built without "
+		"CONFIG_KALLSYMS): supply its System.map with --symbols FILE");
+}

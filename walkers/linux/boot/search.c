@@ -1,0 +1,137 @@
+#include "walkers/linux/boot/search.h"
+
+#include <time.h>
+
+#define PIECE_SIZE (256 * KIB)
+#define SMALLEST_PAGE 4096
+#define SECONDS_BETWEEN_NOTICES 2
+
+/* Reads the stored bytes of one piece. One bad block costs only itself. */
+static void read_piece(const struct image *image, uint64_t address, uint8_t *buffer, size_t size)
+{
+	const struct image_memory *memory = &image->physical;
+
+	if (!memory->read(memory->context, address, buffer, size))
+		return;
+	for (size_t done = 0; done < size; done += image->block_size) {
+		size_t length = MIN(size - done, image->block_size);
+
+		if (memory->read(memory->context, address + done, buffer + done, length))
+			memset(buffer + done, 0, length);
+	}
+}
+
+static size_t piece_size(const struct image *image)
+{
+	return MAX(PIECE_SIZE, image->block_size);
+}
+
+static bool next_stored(const struct image *image, uint64_t from, struct range *range)
+{
+	const struct image_memory *memory = &image->physical;
+
+	return memory->read && memory->next_range && memory->next_range(memory->context, from, range) &&
+	       range->start >= from && range->start + range->size > range->start;
+}
+
+struct window physical_window(struct query *q, struct range range)
+{
+	const struct image *image = q->target->image;
+	uint64_t start = range.start - range.start % image->block_size;
+	size_t size = ROUND_UP(MIN(range.size, MAX_KERNEL_SIZE) + range.start - start, image->block_size);
+	uint8_t *bytes = arena_alloc(q->scratch, size + 1, 1);
+	struct range stored;
+
+	for (uint64_t at = start; next_stored(image, at, &stored) && stored.start - start < size;) {
+		uint64_t end = stored.start + MIN(stored.size, size - (stored.start - start));
+
+		for (at = stored.start; at < end; query_step(q)) {
+			size_t length = MIN(end - at, piece_size(image));
+
+			read_piece(image, at, bytes + (at - start), length);
+			at += length;
+		}
+	}
+	return (struct window){ start, bytes, size };
+}
+
+struct window kernel_window(struct query *q, uint64_t start, uint64_t end)
+{
+	struct translation translation;
+	struct space *memory;
+
+	if (target_memory(q, &memory).kind || end <= start ||
+	    space_translate(memory, start, &translation).kind)
+		return (struct window){ start, (const uint8_t *)"", 0 };
+
+	struct window window = physical_window(q, (struct range){ translation.physical, end - start });
+
+	window.address += start - translation.physical;
+	return window;
+}
+
+struct window constants_window(struct query *q)
+{
+	struct symbol text_end = { 0 }, init = { 0 };
+
+	/* On every port the constants follow the text, and the code that is freed after boot follows them. */
+	if (symbol_find(q, NULL, "_etext", &text_end).kind || symbol_find(q, NULL, "_sinittext", &init).kind)
+		return kernel_window(q, 0, 0);
+	/* The page after the text may be unmapped. */
+	return kernel_window(q, text_end.address - 1, init.address);
+}
+
+static time_t seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec;
+}
+
+static bool visit_piece(struct query *q, const struct scan *scan, uint64_t address, uint8_t *buffer,
+			size_t size)
+{
+	const struct image *image = q->target->image;
+	const struct image_memory *memory = &image->physical;
+
+	if (!scan->page_head || !memory->ragged) {
+		read_piece(image, address, buffer, size);
+		return scan->visit(q, (struct window){ address, buffer, size }, scan->context);
+	}
+	/* Such a format stores plain bytes, so the rest of each page need not be read. */
+	for (uint64_t page = ROUND_UP(address, SMALLEST_PAGE); page - address < size; page += SMALLEST_PAGE)
+		if (!memory->read(memory->context, page, buffer, scan->page_head) &&
+		    !scan->visit(q, (struct window){ page, buffer, scan->page_head }, scan->context))
+			return false;
+	return true;
+}
+
+void scan_physical(struct query *q, const struct scan *scan)
+{
+	const struct image *image = q->target->image;
+	uint8_t *buffer = arena_alloc(q->scratch, piece_size(image), 1);
+	time_t last_notice = seconds_now();
+	uint64_t searched = 0;
+	struct range stored;
+
+	for (uint64_t at = 0; next_stored(image, at, &stored);) {
+		for (at = stored.start; range_holds(stored, at); query_step(q)) {
+			size_t size = MIN(stored.start + stored.size - at, piece_size(image));
+
+			/* A header may claim far more than the file holds. */
+			if (image->physical.ragged &&
+			    image->physical.read(image->physical.context, at, buffer, 1) == FAULT_TRUNCATED)
+				size = stored.start + stored.size - at;
+			else if (!visit_piece(q, scan, at, buffer, size))
+				return;
+			at += size;
+			searched += size;
+			if (seconds_now() - last_notice >= SECONDS_BETWEEN_NOTICES) {
+				query_notify(q, "searching for %s: %s of memory so far", scan->wanted,
+					     format_size(q->scratch, searched));
+				last_notice = seconds_now();
+			}
+		}
+	}
+}
