@@ -24,6 +24,22 @@ struct iterator iterate_rbtree(struct query *q, struct value root, const struct 
 /* These give untyped entries, with their keys in `index`. */
 struct iterator iterate_xarray(struct query *q, struct value xarray);
 struct iterator iterate_idr(struct query *q, struct value idr);
+/* Each entry covers the keys from `index` to `limit`, both included. */
+struct iterator iterate_maple(struct query *q, struct value tree);
+
+/* Xarrays and maple trees tag their own entries. Small ones are markers: siblings, retries, reserved slots.
+ */
+#define INTERNAL_TAG 2
+
+static inline bool is_internal_entry(uint64_t entry)
+{
+	return (entry & 3) == INTERNAL_TAG;
+}
+
+static inline bool is_node_entry(uint64_t entry)
+{
+	return is_internal_entry(entry) && entry > 4096;
+}
 
 /* A link that does not fit: corruption in a dump, but on a live kernel more likely a change under way. */
 struct fault broken_link(struct query *q, uint64_t address, const char *detail);

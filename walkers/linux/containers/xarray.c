@@ -1,9 +1,6 @@
 #include "walkers/linux/linux.h"
 
 #define MAX_DEPTH 16
-#define INTERNAL_TAG 2
-/* Smaller internal entries are markers: siblings, retries and reserved slots. */
-#define SMALLEST_NODE 4096
 
 struct xarray_walk {
 	uint64_t key_base;
@@ -13,11 +10,6 @@ struct xarray_walk {
 		uint64_t shift, first_key, next_slot;
 	} levels[MAX_DEPTH];
 };
-
-static bool is_internal(uint64_t entry)
-{
-	return (entry & 3) == INTERNAL_TAG;
-}
 
 /* A node is entered only from the slot that it names, so none is visited twice. */
 static void enter_node(struct iterator *iterator, struct value entry, uint64_t first_key)
@@ -49,11 +41,11 @@ static bool visit_slot(struct iterator *iterator, struct value slot, uint64_t ke
 
 	if (!value_is_set(iterator->q, entry))
 		return false;
-	if (is_internal(entry.bits) && entry.bits > SMALLEST_NODE)
+	if (is_node_entry(entry.bits))
 		enter_node(iterator, entry, key);
 	iterator->value = entry;
 	iterator->index = ((struct xarray_walk *)iterator->state)->key_base + key;
-	return !is_internal(entry.bits);
+	return !is_internal_entry(entry.bits);
 }
 
 static bool next_entry(struct iterator *iterator)

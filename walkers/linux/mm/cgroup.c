@@ -1,0 +1,151 @@
+#include "walkers/linux/mm/cgroup.h"
+
+#include "walkers/linux/mm/slab.h"
+
+#define MAX_CGROUP_DEPTH 1024
+
+/* The low bits of page.memcg_data. */
+#define CHARGED_BY_OBJECT 1U
+#define CHARGED_AS_KERNEL 2U
+#define CHARGE_FLAGS 3U
+
+static const char *kernfs_path(struct query *q, struct value node)
+{
+	const char *names[MAX_CGROUP_DEPTH];
+	struct text path = { q->scratch };
+	size_t depth = 0;
+
+	for (;; depth++) {
+		struct value parent = GET(q, node, kernfs_node, "__parent?|parent?");
+
+		if (value_is_absent(parent))
+			break;
+		if (depth == MAX_CGROUP_DEPTH)
+			parent = value_from_fault(broken_link(q, node.bits, "a cgroup's parents never end"));
+		if (!value_check(q, parent) ||
+		    !(names[depth] = value_string_or(q, GET(q, node, kernfs_node, "name"), NULL)))
+			return NULL;
+		node = parent;
+	}
+	while (depth--)
+		text_printf(&path, "/%s", names[depth]);
+	return path.length ? text_string(&path) : "/";
+}
+
+const char *cgroup_path(struct query *q, struct value cgroup)
+{
+	return value_is_absent(cgroup) ? NULL : kernfs_path(q, GET(q, cgroup, cgroup, "kn"));
+}
+
+const char *memcg_path(struct query *q, struct value memcg)
+{
+	return cgroup_path(q, GET(q, memcg, mem_cgroup, "css.cgroup"));
+}
+
+struct css_tree {
+	ARRAY(uint64_t) addresses;
+	struct map seen;
+};
+
+static void collect_tree(struct query *q, struct css_tree *tree, struct value css, unsigned depth)
+{
+	if (depth == MAX_CGROUP_DEPTH || !map_add(q->scratch, &tree->seen, css.bits)) {
+		query_report(q, broken_link(q, css.bits, "the cgroups form no tree"));
+		return;
+	}
+	PUSH(q->scratch, &tree->addresses, css.bits);
+	FOR_EACH(child, LIST(q, GET(q, css, cgroup_subsys_state, "children"), cgroup_subsys_state, "sibling"))
+		collect_tree(q, tree, child.value, depth + 1);
+}
+
+static bool next_css(struct iterator *iterator)
+{
+	const struct css_tree *tree = iterator->state;
+
+	if (iterator->cursor == tree->addresses.count)
+		return false;
+	iterator->index = iterator->cursor++;
+	iterator->value = path_container(iterator->q, iterator->member,
+					 value_number(iterator->q, tree->addresses.items[iterator->index]));
+	return true;
+}
+
+static struct iterator iterate_around_css(struct query *q, struct value root, const struct path *member)
+{
+	struct css_tree *tree = NEW(q->scratch, struct css_tree);
+
+	root = AS(q, root, cgroup_subsys_state);
+	if (value_check(q, root))
+		collect_tree(q, tree, root, 0);
+	return (struct iterator){ .q = q, .advance = next_css, .member = member, .state = tree };
+}
+
+struct iterator iterate_css_tree(struct query *q, struct value root)
+{
+	return iterate_around_css(q, root, PATH(q, cgroup_subsys_state, ""));
+}
+
+struct value root_memcg(struct query *q)
+{
+	uint64_t id;
+
+	if (!value_peek(q, constant(q, "memory_cgrp_id"), &id))
+		return SIZE_OF(q, page).fault ? SIZE_OF(q, page) : ABSENT;
+
+	/* The idle task never leaves the root, and can be found where there are no data symbols. */
+	struct value css = value_index(q, GET(q, global(q, "init_task"), task_struct, "cgroups.subsys"), id);
+
+	return CONTAINER_OF(q, css, mem_cgroup, "css");
+}
+
+struct iterator iterate_memcgs(struct query *q)
+{
+	return iterate_around_css(q, GET(q, root_memcg(q), mem_cgroup, "css"), PATH(q, mem_cgroup, "css"));
+}
+
+static struct value charge_of(struct query *q, struct value page)
+{
+	return value_load(q, either(GET(q, page, page, "memcg_data|mem_cgroup"), page.fault ? page : ABSENT));
+}
+
+static struct value memcg_of_objcg(struct query *q, struct value objcg)
+{
+	objcg = value_scalar(q, objcg);
+	return !objcg.fault && !objcg.bits ? ABSENT : value_deref(q, GET(q, objcg, obj_cgroup, "memcg"));
+}
+
+struct value memcg_of_page(struct query *q, struct value page)
+{
+	struct value charge = charge_of(q, page_head(q, page));
+	struct value owner = value_mask(q, charge, ~(uint64_t)CHARGE_FLAGS);
+
+	if (charge.fault || charge.bits & CHARGED_BY_OBJECT || !owner.bits)
+		return charge.fault ? charge : ABSENT;
+	/* Since the root has had an obj_cgroup of its own, every page is charged to one. */
+	if (charge.bits & CHARGED_AS_KERNEL || HAS(q, obj_cgroup, "is_root"))
+		return memcg_of_objcg(q, owner);
+	return AS(q, owner, mem_cgroup);
+}
+
+struct value memcg_of_address(struct query *q, uint64_t address)
+{
+	struct slab_object object;
+	struct fault fault = find_slab_object(q, address, &object);
+
+	if (fault.kind)
+		return fault.kind == FAULT_ABSENT ? memcg_of_page(q, address_to_page(q, address))
+						  : value_from_fault(fault);
+
+	/* A slab has a vector with an entry for each object. From 6.10 that is a struct, and has a third
+	 * flag. */
+	struct value charge = charge_of(q, object.slab.page);
+	struct value vector = value_mask(q, charge, ~(uint64_t)(HAS(q, slab, "obj_exts") ? 7 : CHARGE_FLAGS));
+	struct value stride =
+		either(GET(q, object.slab.page, slab, "stride"),
+		       either(SIZE_OF(q, slabobj_ext), value_number(q, q->target->machine.word_size)));
+
+	if (charge.fault || !(charge.bits & CHARGED_BY_OBJECT) || !vector.bits)
+		return charge.fault ? charge : ABSENT;
+	return memcg_of_objcg(
+		q, value_as(q, value_add(q, vector, value_scale(q, stride, object.index)), type_word(q)));
+}

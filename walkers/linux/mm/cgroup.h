@@ -1,0 +1,21 @@
+/* Control groups, and the memory that is charged to them. */
+#pragma once
+
+#include "walkers/linux/linux.h"
+
+/* The path of a `struct cgroup` in its hierarchy, in the scratch arena; NULL after reporting a fault. */
+const char *cgroup_path(struct query *q, struct value cgroup);
+/* The same for a `struct mem_cgroup`. */
+const char *memcg_path(struct query *q, struct value memcg);
+
+/* A `struct cgroup_subsys_state` and all below it, parents first. Those that are dying are included. */
+struct iterator iterate_css_tree(struct query *q, struct value root);
+
+/* ABSENT in a kernel without memory cgroups. */
+struct value root_memcg(struct query *q);
+/* Each `struct mem_cgroup`, parents first, with the dying ones. Empty in a kernel without them. */
+struct iterator iterate_memcgs(struct query *q);
+/* The `struct mem_cgroup` that is charged for a page, or for the slab object or page at an address. ABSENT if
+ * none is. */
+struct value memcg_of_page(struct query *q, struct value page);
+struct value memcg_of_address(struct query *q, uint64_t address);

@@ -1,0 +1,28 @@
+/*
+ * Between page frame numbers, `struct page`s and addresses, in every memory model. All give ABSENT where
+ * there is rightly no answer, such as for a frame that is not memory. A folio or a `struct slab` serves as a
+ * page.
+ */
+#pragma once
+
+#include "walkers/linux/linux.h"
+
+static inline uint64_t page_size(struct query *q)
+{
+	return q->target->machine.page_size;
+}
+
+static inline struct value pages_to_kib(struct query *q, struct value pages)
+{
+	return value_scale(q, pages, page_size(q) / KIB);
+}
+
+struct value pfn_to_page(struct query *q, uint64_t pfn);
+/* Any address inside a `struct page` gives its frame. */
+struct value page_to_pfn(struct query *q, struct value page);
+/* Where the direct map shows a page. High memory has no such address. */
+struct value page_to_address(struct query *q, struct value page);
+/* For any kernel address that is mapped: direct, vmalloc, per-CPU, or in the kernel's image. */
+struct value address_to_physical(struct query *q, uint64_t address);
+struct value address_to_page(struct query *q, uint64_t address);
+bool is_in_direct_map(struct query *q, uint64_t address);

@@ -1,0 +1,190 @@
+#include "walkers/linux/mm/page.h"
+
+#include "walkers/linux/mm/nodes.h"
+
+#define TAIL_BIT 1U
+#define PAGE_TYPE_SHIFT 24
+/* Before 6.12, a typed page has this bit of page_type set, and the bit of its type clear. */
+#define PAGE_TYPE_BASE 0x80000000U
+
+struct value page_flags(struct query *q, struct value page)
+{
+	return GET(q, page, page, "flags.f|flags");
+}
+
+/* Aliases such as PG_checked come after the count, so a bit's first name is the usual one. */
+static struct value flag_number(struct query *q, const char *name)
+{
+	struct value number = constant(q, name);
+
+	return !number.fault && equal(number.type->name, "pageflags") ? number : ABSENT;
+}
+
+bool page_has_flag(struct query *q, struct value page, const char *name)
+{
+	uint64_t number;
+
+	return value_peek(q, flag_number(q, name), &number) && number < 64 &&
+	       value_or(q, page_flags(q, page), 0) >> number & 1;
+}
+
+struct cell page_flags_cell(struct query *q, struct value page)
+{
+	struct value count = constant(q, "__NR_PAGEFLAGS"), flags = value_load(q, page_flags(q, page));
+	ARRAY(struct cell) names = { 0 };
+
+	if (count.fault || flags.fault)
+		return fault_cell(value_fault(count.fault ? count : flags));
+	for (uint64_t bit = 0; bit < MIN(count.bits, 64); bit++) {
+		const char *name = flags.bits >> bit & 1 ? type_constant_name(count.type, bit) : NULL;
+
+		if (name)
+			PUSH(q->scratch, &names, text_cell(starts_with(name, "PG_") ? name + 3 : name));
+	}
+	return list_cell(names.items, names.count);
+}
+
+/* A page has a type if the masked word is as expected. A mask of 0 stands for a type that is not marked. */
+struct page_marks {
+	struct page_mark {
+		uint64_t mask, expected;
+		bool in_flags;
+	} types[PAGE_TYPE_COUNT], head;
+};
+
+static struct page_mark flag_mark(struct query *q, const char *name)
+{
+	uint64_t number,
+		bit = value_peek(q, flag_number(q, name), &number) && number < 64 ? (uint64_t)1 << number : 0;
+
+	return (struct page_mark){ bit, bit, true };
+}
+
+/* `macro` is the type's bit where it is in no enum. */
+static struct page_mark type_mark(struct query *q, const char *name, uint64_t macro)
+{
+	const char *old_name = arena_printf(q->scratch, "PG_%s", name);
+	uint64_t number;
+
+	if (value_peek(q, constant(q, arena_printf(q->scratch, "PGTY_%s", name)), &number))
+		return (struct page_mark){ (uint64_t)0xff << PAGE_TYPE_SHIFT, number << PAGE_TYPE_SHIFT };
+	if (!flag_number(q, old_name).fault)
+		return flag_mark(q, old_name);
+	if (!value_peek(q, constant(q, old_name), &number))
+		number = macro;
+	return (struct page_mark){ number ? PAGE_TYPE_BASE | number : 0, PAGE_TYPE_BASE };
+}
+
+static void build_marks(struct query *q, void *state)
+{
+	*(struct page_marks *)state = (struct page_marks){
+		.types = {
+			[PAGE_SLAB] = type_mark(q, "slab", 0),
+			[PAGE_BUDDY] = type_mark(q, "buddy", 0x80),
+			[PAGE_OFFLINE] = type_mark(q, "offline", 0x100),
+			/* 5.11 dropped a type before it, along with page.mem_cgroup. */
+			[PAGE_TABLE] = type_mark(q, "table", HAS(q, page, "mem_cgroup") ? 0x400 : 0x200),
+			[PAGE_ZSMALLOC] = type_mark(q, "zsmalloc", 0),
+			[PAGE_LARGE_KMALLOC] = type_mark(q, "large_kmalloc", 0),
+			/* From 6.6 to 6.8 it is a flag of the second page, where it means something else in the first. */
+			[PAGE_HUGETLB] = flag_number(q, "PG_hugetlb").fault ? type_mark(q, "hugetlb", 0) : (struct page_mark){ 0 },
+		},
+		.head = flag_mark(q, "PG_head"),
+	};
+}
+
+static const struct page_marks *page_marks(struct query *q)
+{
+	static const struct memo memo = { sizeof(struct page_marks), build_marks };
+
+	return target_memo(q, &memo);
+}
+
+bool page_has_type(struct query *q, struct value page, enum page_type type)
+{
+	const struct page_mark *mark = &page_marks(q)->types[type];
+	uint64_t word;
+
+	return mark->mask &&
+	       value_get(q, mark->in_flags ? page_flags(q, page) : GET(q, page, page, "page_type"), &word) &&
+	       (word & mark->mask) == mark->expected;
+}
+
+static struct value next_page(struct query *q, struct value page)
+{
+	return value_add(q, page, SIZE_OF(q, page));
+}
+
+static struct value follow_tail(struct query *q, struct value page, struct value otherwise)
+{
+	struct value link = value_load(q, GET(q, page, page, "compound_head|compound_info"));
+
+	if (link.fault || !(link.bits & TAIL_BIT))
+		return link.fault ? link : otherwise;
+	/* Where huge pages share their tails, from 7.1, the link is a mask for the tail's own address. */
+	if (HAS(q, zone, "vmemmap_tails") && is_power_of_two(SIZE_OF(q, page).bits))
+		return AS(q, value_mask(q, page, link.bits - TAIL_BIT), page);
+	return AS(q, value_offset(q, link, -(uint64_t)TAIL_BIT), page);
+}
+
+static struct value head_flag(struct query *q, struct value page)
+{
+	return value_mask(q, page_flags(q, page), page_marks(q)->head.mask);
+}
+
+struct value page_head(struct query *q, struct value page)
+{
+	uint64_t is_head;
+
+	page = AS(q, page, page);
+	/* Before 7.1, a huge page's shared tails hold copies of its head. The page after one knows the true
+	 * head. */
+	if (!page.fault && page.bits % page_size(q) == 0 && value_peek(q, head_flag(q, page), &is_head) &&
+	    is_head)
+		return follow_tail(q, next_page(q, page), page);
+	return follow_tail(q, page, page);
+}
+
+struct value page_order(struct query *q, struct value page)
+{
+	struct value is_head = head_flag(q, page);
+
+	if (is_head.fault || !is_head.bits)
+		return is_head;
+	if (HAS(q, page, "compound_order"))
+		return GET(q, next_page(q, page), page, "compound_order");
+	return value_mask(q, GET(q, page, folio, "_folio_order|_flags_1"), 0xff);
+}
+
+/* Without a virtual memmap, the top of the flags holds a section's number, of a width that nothing tells. */
+static struct value node_by_span(struct query *q, struct value page)
+{
+	struct value pfn = page_to_pfn(q, page);
+
+	if (pfn.fault)
+		return pfn;
+	FOR_EACH(node, iterate_nodes(q))
+		if (pfn.bits - value_or(q, GET(q, node.value, pglist_data, "node_start_pfn"), 0) <
+		    value_or(q, GET(q, node.value, pglist_data, "node_spanned_pages"), 0))
+			return value_number(q, node.index);
+	return ABSENT;
+}
+
+struct value page_node(struct query *q, struct value page)
+{
+	if (page.fault || !is_numa(q))
+		return page.fault ? page : value_number(q, 0);
+
+	/* A zone list has room for every zone of the most nodes that the kernel allows, and an end marker. */
+	const struct path *all = PATH(q, zonelist, "_zonerefs"), *own = PATH(q, pglist_data, "node_zones");
+	uint64_t zones = own->fault.kind ? 0 : own->last.type->plain->length;
+	uint64_t most_nodes = all->fault.kind || !zones ? 0 : (all->last.type->plain->length - 1) / zones;
+
+	if (!HAS(q, mem_section_usage, "subsection_map") || most_nodes < 2)
+		return node_by_span(q, page);
+
+	struct value flags = value_load(q, page_flags(q, page));
+	unsigned shift = 8 * q->target->machine.word_size - (unsigned)__builtin_ctzll(most_nodes);
+
+	return flags.fault ? flags : value_number(q, flags.bits >> (shift & 63));
+}

@@ -1,0 +1,29 @@
+/* SLUB: its caches, their slabs, and the objects in them. */
+#pragma once
+
+#include "walkers/linux/mm/page.h"
+
+/* A slab is named by its head page. Its members moved from `struct page` to `struct slab` in 5.17. */
+#define SLAB_PATH(q, text) (HAS(q, slab, "slab_cache") ? PATH(q, slab, text) : PATH(q, page, text))
+#define SLAB_GET(q, object, text) path_follow(q, SLAB_PATH(q, text), object)
+
+struct slab_layout {
+	struct value page, cache;
+	uint64_t first_object, stride, count;
+	uint64_t red_zone; /* the bytes before each object, where the cache is being debugged */
+};
+
+struct slab_object {
+	struct slab_layout slab;
+	uint64_t index, address;
+};
+
+/* FAULT_ABSENT if the page is no slab. */
+struct fault read_slab_layout(struct query *q, struct value page, struct slab_layout *slab);
+/* The object that holds an address, be it allocated or free. FAULT_ABSENT if there is none. */
+struct fault find_slab_object(struct query *q, uint64_t address, struct slab_object *object);
+
+/* These are ABSENT for an address that has none. */
+struct value slab_cache_of_address(struct query *q, uint64_t address);
+/* The id of a NUMA node. */
+struct value node_of_address(struct query *q, uint64_t address);
