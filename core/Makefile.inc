@@ -1,6 +1,10 @@
 libinternal_la_SOURCES += core/api.c
 libinternal_la_SOURCES += core/arch/arch.c
 libinternal_la_SOURCES += core/arch/arch.h
+libinternal_la_SOURCES += core/arch/arm64.c
+libinternal_la_SOURCES += core/arch/arm64.h
+libinternal_la_SOURCES += core/arch/mips.c
+libinternal_la_SOURCES += core/arch/mips.h
 libinternal_la_SOURCES += core/arch/x86_64.c
 libinternal_la_SOURCES += core/arch/x86_64.h
 libinternal_la_SOURCES += core/base/arena.c

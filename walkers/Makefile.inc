@@ -1,5 +1,14 @@
 libinternal_la_SOURCES += walkers/linux/arch/arch.c
 libinternal_la_SOURCES += walkers/linux/arch/arch.h
+libinternal_la_SOURCES += walkers/linux/arch/arm64.c
+libinternal_la_SOURCES += walkers/linux/arch/arm64.h
+libinternal_la_SOURCES += walkers/linux/arch/arm64_unwind.c
+libinternal_la_SOURCES += walkers/linux/arch/mips.c
+libinternal_la_SOURCES += walkers/linux/arch/mips.h
+libinternal_la_SOURCES += walkers/linux/arch/mips_paging.c
+libinternal_la_SOURCES += walkers/linux/mm/user_space.c
+libinternal_la_SOURCES += walkers/linux/mm/user_space.h
+libinternal_la_SOURCES += walkers/linux/mm/vtop.c
 libinternal_la_SOURCES += walkers/linux/arch/x86_64.c
 libinternal_la_SOURCES += walkers/linux/arch/x86_64.h
 libinternal_la_SOURCES += walkers/linux/arch/x86_64_code.c

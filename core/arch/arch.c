@@ -1,14 +1,24 @@
 #include "core/arch/arch.h"
 
+#include "core/arch/arm64.h"
+#include "core/arch/mips.h"
 #include "core/arch/x86_64.h"
 #include "core/base/bytes.h"
-#include "core/image.h"
+#include "core/target.h"
 
+/* Our own name for a machine comes first. uname says "mips" and "mips64" for either byte order. */
 static const struct {
 	const char *name;
 	struct machine machine;
 } machines[] = {
 	{ "x86_64", { &x86_64_arch, 8 } },
+	{ "arm64", { &arm64_arch, 8 } },
+	{ "aarch64", { &arm64_arch, 8 } },
+	{ "aarch64_be", { &arm64_arch, 8, .big_endian = true } },
+	{ "mips", { &mips_arch, 4, .big_endian = true } },
+	{ "mipsel", { &mips_arch, 4 } },
+	{ "mips64", { &mips_arch, 8, .big_endian = true } },
+	{ "mips64el", { &mips_arch, 8 } },
 };
 
 const struct arch *arch_for_elf_machine(uint16_t elf_machine)
@@ -28,6 +38,36 @@ bool machine_from_name(const char *name, struct machine *machine)
 		}
 	}
 	return false;
+}
+
+const char *machine_name(const struct machine *machine)
+{
+	for (size_t i = 0; i < COUNT_OF(machines); i++) {
+		const struct machine *known = &machines[i].machine;
+
+		if (known->arch == machine->arch && known->word_size == machine->word_size &&
+		    known->big_endian == machine->big_endian)
+			return machines[i].name;
+	}
+	return machine->arch->name;
+}
+
+const char *paging_level_name(unsigned level, unsigned levels)
+{
+	static const char *const names[] = { "pte", "pmd", "pud", "p4d" };
+
+	return level == levels - 1 ? "pgd" : names[level];
+}
+
+enum fault_kind translation_read_level(struct space *space, struct translation *translation, const char *name,
+				       uint64_t address, uint64_t *entry)
+{
+	struct fault fault = space_read_word(space->physical, address, entry);
+
+	if (!fault.kind)
+		translation->levels[translation->level_count++] =
+			(struct translation_level){ name, address, *entry };
+	return fault.kind;
 }
 
 bool prstatus_decode(const struct machine *machine, const uint8_t *data, size_t size, struct prstatus *status)

@@ -5,6 +5,7 @@
 
 struct space;
 struct machine;
+struct query;
 
 #define MAX_REGISTERS 40
 #define MAX_PAGING_LEVELS 5
@@ -31,6 +32,14 @@ struct paging {
 	uint64_t root; /* physical */
 	unsigned levels;
 	uint64_t ignored_bits; /* set in entries but no part of an address, such as AMD's encryption bit */
+
+	/* The rest is for processors whose tables have more than one shape. */
+	unsigned page_bits, address_bits;
+	bool user; /* they map the lower half of the addresses, where each half has its own root */
+	unsigned leaf_index_bits; /* MIPS: of the last table */
+	unsigned frame_shift; /* MIPS: where an entry's page frame number starts */
+	/* MIPS, whose kernel is read without tables: fills in the rest while `levels` is 0. */
+	struct fault (*complete)(struct query *q, struct paging *paging);
 };
 
 struct translation {
@@ -43,8 +52,14 @@ struct translation {
 	} levels[MAX_PAGING_LEVELS];
 };
 
+/* Reads one entry of a walk into `entry`, and adds it to the translation's levels. */
+enum fault_kind translation_read_level(struct space *space, struct translation *translation, const char *name,
+				       uint64_t address, uint64_t *entry);
+/* Linux's name for a level of tables, where 0 is the last. */
+const char *paging_level_name(unsigned level, unsigned levels);
+
 struct arch {
-	const char *name;
+	const char *name; /* of the family: users see machine_name() */
 	uint16_t elf_machine;
 	const char *const *register_names;
 	unsigned register_count;
@@ -60,6 +75,8 @@ struct arch {
 const struct arch *arch_for_elf_machine(uint16_t elf_machine);
 /* Fills in what a name as `uname -m` prints it implies. False for one that we do not know. */
 bool machine_from_name(const char *name, struct machine *machine);
+/* x86_64, arm64, mips, mipsel, mips64 or mips64el. */
+const char *machine_name(const struct machine *machine);
 
 struct prstatus {
 	int signal;

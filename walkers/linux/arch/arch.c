@@ -2,6 +2,8 @@
 
 static const struct linux_arch *const ports[] = {
 	&linux_x86_64,
+	&linux_arm64,
+	&linux_mips,
 };
 
 const struct linux_arch *linux_arch(struct query *q)

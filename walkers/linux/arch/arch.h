@@ -17,7 +17,7 @@ struct linux_arch {
 			       struct frame *caller);
 };
 
-extern const struct linux_arch linux_x86_64;
+extern const struct linux_arch linux_x86_64, linux_arm64, linux_mips;
 
 /* NULL if we do not know Linux on the target's processor. */
 const struct linux_arch *linux_arch(struct query *q);

@@ -24,7 +24,7 @@ static void compose_report(struct query *q, struct call *call, struct writer *wr
 	struct cell head =
 		RECORD(q, keyed("title", text_cell(crash.title)), keyed("kind", text_cell(crash.kind)),
 		       keyed("release", utsname_cell(q, UTS_RELEASE)),
-		       keyed("arch", text_cell(q->target->machine.arch->name)),
+		       keyed("arch", text_cell(machine_name(&q->target->machine))),
 		       keyed("findings", list_cell(NULL, 0)));
 
 	if (writer->begin_document)

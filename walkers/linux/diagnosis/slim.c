@@ -42,7 +42,7 @@ static void describe_machine(struct query *q, struct kdump_contents *contents)
 	for (size_t i = 0; i < COUNT_OF(contents->utsname); i++)
 		contents->utsname[i] = cell_format(q->scratch, (const struct cell[]){ utsname_cell(q, i) });
 	if (!*contents->utsname[UTS_MACHINE])
-		contents->utsname[UTS_MACHINE] = q->target->machine.arch->name;
+		contents->utsname[UTS_MACHINE] = machine_name(&q->target->machine);
 	contents->vmcoreinfo = vmcoreinfo(q);
 	contents->phys_base = vmcoreinfo_number_or(q, "NUMBER(phys_base)", q->target->image->phys_base);
 	FOR_EACH(cpu, iterate_online_cpus(q))

@@ -73,7 +73,7 @@ static void walk_system(struct query *q, struct value input, struct call *call)
 	const struct machine *machine = &q->target->machine;
 
 	YIELD_ROW(q, call, ABSENT, utsname_cell(q, UTS_RELEASE), utsname_cell(q, UTS_VERSION),
-		  text_cell(machine->arch->name), utsname_cell(q, UTS_NODENAME),
+		  text_cell(machine_name(machine)), utsname_cell(q, UTS_NODENAME),
 		  unsigned_cell(machine->page_size),
 		  value_cell(q, CELL_TEXT, global(q, "saved_command_line")),
 		  text_cell(vmcoreinfo_text(q, "BUILD-ID")));

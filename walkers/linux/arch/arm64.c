@@ -1,0 +1,91 @@
+#include "walkers/linux/arch/arm64.h"
+
+#include "walkers/linux/boot/vmcoreinfo.h"
+
+#define PSTATE_LEVEL 0xc
+#define PSTATE_AARCH32 0x10
+/* A kernel for 52 bits keeps its code where a processor with 48 can reach it. */
+#define MAX_CODE_ADDRESS_BITS 48
+
+/*
+ * A kernel built for 52 bits uses fewer on a processor that lacks them. With 64K pages its root table keeps
+ * its full size all the same.
+ */
+static struct fault find_address_bits(struct query *q, uint64_t *bits)
+{
+	uint64_t unused_bits = vmcoreinfo_number_or(q, "NUMBER(TCR_EL1_T1SZ)", 0);
+	bool fixed_root = q->target->machine.page_size == 64 * KIB && vmcoreinfo_text(q, "NUMBER(VA_BITS)");
+
+	*bits = 64 - unused_bits;
+	return unused_bits && !fixed_root ? NO_FAULT : vmcoreinfo_require(q, "NUMBER(VA_BITS)", bits);
+}
+
+static struct fault kernel_paging(struct query *q, struct paging *paging)
+{
+	uint32_t page_size = q->target->machine.page_size;
+	uint64_t root, image_offset, bits;
+	struct fault fault = vmcoreinfo_require(q, "SYMBOL(swapper_pg_dir)", &root);
+
+	if (!fault.kind)
+		fault = vmcoreinfo_require(q, "NUMBER(kimage_voffset)", &image_offset);
+	if (!fault.kind)
+		fault = find_address_bits(q, &bits);
+	if (fault.kind)
+		return fault;
+	*paging = (struct paging){ .root = root - image_offset };
+	if (!arm64_paging(page_size, bits, paging))
+		return fault_printf(q, FAULT_CORRUPT,
+				    "VMCOREINFO gives %" PRIu64 "-bit addresses with pages of %" PRIu32
+				    " bytes, which arm64 does not have",
+				    bits, page_size);
+	return NO_FAULT;
+}
+
+/* The note's KERNELPACMASK, which older kernels lack, says no more than the size of an address does. */
+uint64_t arm64_kernel_pc(struct query *q, uint64_t address)
+{
+	return arm64_strip_signature(address,
+				     MIN(require_memory(q)->paging.address_bits, MAX_CODE_ADDRESS_BITS));
+}
+
+static struct fault sleeping_frame(struct query *q, struct value task, struct frame *frame)
+{
+	/* It holds x19 to x29, sp and pc. */
+	struct value context = value_scalar(q, GET(q, task, task_struct, "thread.cpu_context"));
+	static const uint8_t saved[] = {
+		19, 20, 21, 22, 23, 24, 25, 26, 27, 28, ARM64_FP, ARM64_SP, ARM64_PC
+	};
+	uint64_t *pc = &frame->registers.value[ARM64_PC], word;
+
+	for (size_t i = 0; i < COUNT_OF(saved); i++) {
+		struct fault fault =
+			context.fault ? value_fault(context)
+				      : space_read_word(require_memory(q), context.bits + 8 * i, &word);
+
+		if (fault.kind)
+			return fault;
+		register_set(&frame->registers, saved[i], word);
+	}
+	*pc = arm64_kernel_pc(q, *pc);
+	if ((int64_t)*pc >= 0)
+		return corrupt_at(context.bits, "the task holds no saved frame");
+	/* A task that has never run "returns" to the very start of a function. */
+	frame->interrupted = value_peek(q, address_of_symbol(q, "ret_from_fork"), &word) && word == *pc;
+	return NO_FAULT;
+}
+
+static bool in_user_mode(const struct registers *registers)
+{
+	uint64_t pstate = registers->value[ARM64_PSTATE];
+
+	return register_known(registers, ARM64_PSTATE) &&
+	       (pstate & PSTATE_AARCH32 || !(pstate & PSTATE_LEVEL));
+}
+
+const struct linux_arch linux_arm64 = {
+	.arch = &arm64_arch,
+	.kernel_paging = kernel_paging,
+	.sleeping_frame = sleeping_frame,
+	.in_user_mode = in_user_mode,
+	.unwind = arm64_unwind,
+};

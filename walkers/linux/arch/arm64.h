@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/arch/arm64.h"
+#include "walkers/linux/arch/arch.h"
+
+struct fault arm64_unwind(struct query *q, struct value task, const struct frame *frame,
+			  struct frame *caller);
+/* A return address of the kernel's, without its signature. */
+uint64_t arm64_kernel_pc(struct query *q, uint64_t address);

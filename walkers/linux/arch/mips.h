@@ -1,0 +1,6 @@
+#pragma once
+
+#include "core/arch/mips.h"
+#include "walkers/linux/arch/arch.h"
+
+struct fault mips_kernel_paging(struct query *q, struct paging *paging);
