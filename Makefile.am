@@ -1,6 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(DEPENDENCIES_CFLAGS) $(LZO_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(DEPENDENCIES_CFLAGS) $(LZO_CFLAGS)
 # Hooks share signatures that not all of them need, and tables leave trailing members zero.
 AM_CFLAGS = -std=gnu11 -pthread -fno-semantic-interposition -Wall -Wextra -Wshadow -Wformat=2 -Wvla \
 	-Wmissing-prototypes -Wstrict-prototypes -Wno-format-nonliteral -Wno-unused-parameter \
@@ -20,7 +20,7 @@ include_HEADERS = core/inquest.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = core/inquest.pc
 
-EXTRA_DIST = LICENSE core/libinquest.map docs packages.txt quickstart
+EXTRA_DIST = LICENSE core/libinquest.map docs packages.txt quickstart scripts
 
 include core/Makefile.inc
 include formats/Makefile.inc

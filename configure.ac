@@ -12,7 +12,6 @@ LT_INIT([disable-static])
 AM_PATH_PYTHON([3.9])
 
 PKG_CHECK_MODULES([DEPENDENCIES], [libelf libzstd libdeflate snappy])
-PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([cmocka is missing: "make check" will not build])])
 
 AC_ARG_WITH([lzo],
 	[AS_HELP_STRING([--without-lzo], [do not read lzo dumps; a program linked with liblzo2 falls under the GPL])])

@@ -1,6 +1,6 @@
 # Each tests/unit/test_*.c is a cmocka program, linked with the library's internals and the kit.
 check_PROGRAMS =
-LDADD = tests/libkit.la libinternal.la $(CMOCKA_LIBS)
+LDADD = tests/libkit.la libinternal.la -lcmocka
 check_LTLIBRARIES = tests/libkit.la
 tests_libkit_la_SOURCES =
 
@@ -21,3 +21,13 @@ tests_libkit_la_SOURCES += tests/kit/kdump.c
 tests_libkit_la_SOURCES += tests/kit/kit.c
 tests_libkit_la_SOURCES += tests/kit/kit.h
 check_PROGRAMS += tests/unit/test_memory
+
+# The guests' tests run it on each kernel.
+noinst_PROGRAMS = tests/list-paths
+tests_list_paths_SOURCES = tests/list_paths.c
+tests_list_paths_LDADD = libinternal.la
+
+EXTRA_DIST += tests/bench
+.PHONY: bench
+bench: inquest
+	$(srcdir)/tests/bench/run ./inquest $(JOBS)

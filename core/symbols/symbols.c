@@ -3,6 +3,9 @@
 #include "core/target.h"
 #include "core/types/lookup.h"
 
+/* A larger gap lies between two regions, as after the per-CPU symbols that some kernels number from 0. */
+#define MAX_IMPLIED_SIZE GIB
+
 /* The index of the first symbol above `address`. */
 static size_t first_above(const struct symbol_table *table, uint64_t address)
 {
@@ -38,7 +41,9 @@ static uint64_t implied_size(const struct symbol_table *table, size_t index)
 
 	uint64_t end = next < table->count ? table->address_of(table, next) : span ? span->end : address;
 
-	return (span ? MIN(end, span->end) : end) - address;
+	uint64_t size = (span ? MIN(end, span->end) : end) - address;
+
+	return size <= MAX_IMPLIED_SIZE ? size : 0;
 }
 
 struct symbol symbol_get(struct query *q, const struct module *module, size_t index)
@@ -164,7 +169,8 @@ const char *symbol_describe(struct query *q, uint64_t address)
 {
 	struct symbol symbol;
 
-	if (symbol_at(q, address, &symbol).kind)
+	/* An absolute symbol is a number, and would give a name to every small integer. */
+	if (symbol_at(q, address, &symbol).kind || symbol.type == 'A')
 		return NULL;
 
 	const char *text = symbol.name;

@@ -66,11 +66,11 @@ static void build_task_table(struct query *q, void *state)
 	if (!table->fault.kind)
 		return;
 
-	/* The PID table leads to each task by another way. If it is whole, an excluded link has cost nothing.
-	 */
-	struct fault fault = CAPTURE_FAULT(q, follow_pid_table(q, table));
-
-	if (!fault.kind && table->fault.kind == FAULT_EXCLUDED)
+	/* The PID table leads to each task by another way. */
+	follow_pid_table(q, table);
+	/* If the kernel counted no more than we have found, an excluded link has cost nothing. */
+	if (table->fault.kind == FAULT_EXCLUDED &&
+	    value_same(q, global(q, "nr_threads"), value_number(q, table->tasks.count)))
 		table->fault = NO_FAULT;
 }
 
