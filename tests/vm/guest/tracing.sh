@@ -89,7 +89,7 @@ trace_call_graph() {
 	cd $TRACING || return
 	trace_graph
 	mkfifo /tmp/silent
-	sh -c 'read -r line' <>/tmp/silent &
+	sh -c 'exec head 0<>/tmp/silent' &
 	echo "hooked_pid $!" >/out/truth/planted
 	[ -e /modules/planted.ko ] && insmod /modules/planted.ko && echo trace-printk >/proc/planted
 	usleep 300000

@@ -28,7 +28,7 @@ DUMPS = {
     **{name: Named(1, Plan(PROFILES[name], vmlinux=True)) for name in ("mips-6.1-btf", "mips-6.1-kdump")},
     "medium": Named(1, Plan(PROFILES["x86_64-6.1"], scale=100, vmlinux=True, timeout=3600)),
     "large": Named(1, Plan(PROFILES["x86_64-6.1"], scale=1000, memory=3072, vmlinux=True, timeout=3600)),
-    **{f"graph-{name}": Named(1, Plan(PROFILES[name], state="graph"))
+    **{f"graph-{name}": Named(2, Plan(PROFILES[name], state="graph"))
        for name in ("x86_64-5.10", "x86_64-6.1", "arm64-6.1")},
     **{f"crash-{cause}-{name}": Named(1, Plan(PROFILES[name], crash=cause, state="none"))
        for name in ("x86_64-6.1", "arm64-6.1") for cause in CRASHES if (cause, name) != ("nmi", "arm64-6.1")},
