@@ -31,3 +31,5 @@ EXTRA_DIST += tests/bench
 .PHONY: bench
 bench: inquest
 	$(srcdir)/tests/bench/run ./inquest $(JOBS)
+check_PROGRAMS += tests/unit/test_output
+check_PROGRAMS += tests/unit/test_x86_64_unwind
