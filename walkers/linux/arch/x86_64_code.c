@@ -42,7 +42,8 @@ static size_t harmless_length(const uint8_t *code)
 	if (!memcmp(code, "\xf3\x0f\x1e\xfa", 4) || !memcmp(code, "\x66\x0f\x1f\x00", 4) ||
 	    !memcmp(code, "\x0f\x1f\x40", 3))
 		return 4; /* endbr64, or what the kernel seals it with */
-	if (opcode == CALL_RELATIVE || !memcmp(code, "\x0f\x1f\x44\x00\x00", 5))
+	if (opcode == CALL_RELATIVE || !memcmp(code, "\x0f\x1f\x44\x00\x00", 5) ||
+	    !memcmp(code, "\x66\x66\x66\x66\x90", 5))
 		return 5; /* ftrace's hook */
 	if ((opcode == 0x89 || opcode == 0x31) && code[prefix + 1] >= 0xc0)
 		return prefix + 2; /* mov or xor between registers */
