@@ -11,7 +11,7 @@ AM_PROG_AR
 LT_INIT([disable-static])
 AM_PATH_PYTHON([3.9])
 
-PKG_CHECK_MODULES([DEPENDENCIES], [libelf libzstd libdeflate snappy])
+PKG_CHECK_MODULES([DEPENDENCIES], [libelf libdw libzstd libdeflate snappy])
 
 AC_ARG_WITH([lzo],
 	[AS_HELP_STRING([--without-lzo], [do not read lzo dumps; a program linked with liblzo2 falls under the GPL])])

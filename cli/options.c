@@ -16,6 +16,8 @@ static const char usage[] =
 	"  -f text|json|csv     the output format\n"
 	"      --json           the same as -f json\n"
 	"  -t, --btf FILE       types from outside: raw BTF, or an ELF file with .BTF\n"
+	"      --elf FILE       the vmlinux or executable: its symbols, and its BTF or else its DWARF\n"
+	"      --sysroot DIR    where the files that a process's core names are\n"
 	"      --part FILE      a further file of a split dump; repeat it for each\n"
 	"  -h, --help           this text\n"
 	"      --version        the version\n"
@@ -90,6 +92,8 @@ static const struct known_option known_options[] = {
 	{ 'f', "format", true, set_format },
 	{ 0, "json", false, set_format },
 	{ 't', "btf", true },
+	{ 0, "elf", true },
+	{ 0, "sysroot", true },
 	{ 0, "part", true },
 	{ 0, "reader", true },
 	{ 'h', "help", false, print_help },

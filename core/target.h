@@ -12,6 +12,7 @@
 #include "core/memory/space.h"
 
 struct command_entry;
+struct object;
 struct symbol_table;
 struct type;
 struct type_source;
@@ -33,6 +34,7 @@ struct module {
 	struct stage symbols_stage, types_stage;
 	struct symbol_table *symbols;
 	struct type_source *types;
+	struct object *object; /* its ELF file, if one came with its symbols */
 };
 
 struct module_list {

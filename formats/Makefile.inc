@@ -14,3 +14,5 @@ libinternal_la_SOURCES += formats/segments.c
 libinternal_la_SOURCES += formats/segments.h
 libinternal_la_SOURCES += formats/source.c
 libinternal_la_SOURCES += formats/source.h
+libinternal_la_SOURCES += formats/process_core.c
+libinternal_la_SOURCES += formats/process_core.h

@@ -3,6 +3,7 @@
 #include "core/target.h"
 #include "formats/formats.h"
 #include "formats/notes.h"
+#include "formats/process_core.h"
 #include "formats/segments.h"
 
 #define MAX_SEGMENTS (4 * MIB)
@@ -102,6 +103,11 @@ struct image *elf_core_open(struct query *q, const struct source *source)
 		.census = take_census,
 	};
 	read_program_headers(q, core, elf);
+
+	struct image *process = process_core_open(q, source, elf, &core->image);
+
+	if (process)
+		return process;
 	core->image.physical = segments_memory(&core->physical);
 	return &core->image;
 }

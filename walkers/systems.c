@@ -1,7 +1,9 @@
 #include "walkers/linux/linux.h"
+#include "walkers/process/process.h"
 
 const struct system *const systems[] = {
 	&linux_system,
+	&process_system,
 	NULL,
 };
 

@@ -1,5 +1,8 @@
 #include "core/expr/global.h"
 
+#include <ctype.h>
+
+#include "core/debuginfo/object.h"
 #include "core/symbols/symbols.h"
 #include "core/target.h"
 #include "core/types/lookup.h"
@@ -15,28 +18,81 @@ static struct fault find_declared_type(struct query *q, const char *name, const 
 	return fault;
 }
 
-static struct fault find_type_of(struct query *q, const char *name, const struct type **type)
+static const struct type *type_from_dwarf(struct query *q, const struct symbol *symbol)
 {
+	return symbol->module->object ? object_variable_type(q, symbol->module->object, symbol) : NULL;
+}
+
+/* A program holds the live copy of a library's variable that it uses, but only the library defines it. */
+static const struct type *type_from_library(struct query *q, const struct symbol *copy)
+{
+	const struct module_list *modules;
+	struct symbol original;
+
+	if (copy->module->name || !copy->module->object || !isupper(copy->type))
+		return NULL;
+	target_modules(q, &modules);
+	FOR_EACH_IN(module, *modules) {
+		if (module_load_symbols(q, *module).kind || !(*module)->object)
+			continue;
+
+		size_t index = (*module)->symbols->find((*module)->symbols, copy->name, 0);
+
+		if (index < (*module)->symbols->count &&
+		    isupper((original = symbol_get(q, *module, index)).type))
+			return type_from_dwarf(q, &original);
+	}
+	return NULL;
+}
+
+static struct fault find_type_of(struct query *q, const struct symbol *symbol, const struct type **type)
+{
+	struct module *module = (struct module *)symbol->module;
+	struct fault no_types = module_load_types(q, module), fault = fault_at(FAULT_ABSENT, 0);
+
+	/* DWARF tells apart the variables that share a name. */
+	if (!no_types.kind && module->object && module->types == module->object->dwarf_types)
+		*type = type_from_dwarf(q, symbol);
+	else if (!no_types.kind)
+		*type = module->types->find(module->types, NAME_VARIABLE, symbol->name, 0);
 	/* Without types, a declared `int` can still be read. */
-	if (!type_find(q, NULL, NAME_VARIABLE, name, type).kind)
+	if (!*type && !module->name)
+		fault = find_declared_type(q, symbol->name, type);
+	if (!*type)
+		*type = type_from_dwarf(q, symbol);
+	if (!*type || !(*type)->size)
+		*type = type_from_library(q, symbol) ?: *type;
+	if (*type)
 		return NO_FAULT;
-
-	struct fault fault = find_declared_type(q, name, type);
-
 	if (fault.kind != FAULT_ABSENT)
 		return fault;
-	return fault_printf(q, FAULT_NO_TYPE, "the type of %s is not known", name);
+	fault = fault_printf(q, FAULT_NO_TYPE, "the type of %s is not known", symbol->name);
+	return module->object && no_types.kind ? fault_while(q, no_types, fault.detail) : fault;
+}
+
+static struct fault find_symbol(struct query *q, const char *name, struct symbol *symbol)
+{
+	if (!symbol_find(q, NULL, name, symbol).kind)
+		return NO_FAULT;
+	*symbol = (struct symbol){ .name = name, .module = &q->target->main };
+
+	struct fault fault = symbol_address(q, name, &symbol->address);
+
+	/* Listing a kernel's modules takes types, and loading those takes globals. */
+	if (!fault.kind || q->target->main.types_stage.running_in || q->target->modules_stage.running_in)
+		return fault;
+	return symbol_find(q, ANY_MODULE, name, symbol).kind ? fault : NO_FAULT;
 }
 
 static struct value look_up(struct query *q, const char *name)
 {
 	const struct type *type = NULL;
-	uint64_t address;
-	struct fault fault = symbol_address(q, name, &address);
+	struct symbol symbol;
+	struct fault fault = find_symbol(q, name, &symbol);
 
 	if (!fault.kind)
-		fault = find_type_of(q, name, &type);
-	return fault.kind ? value_from_fault(fault) : value_at(type, NULL, address);
+		fault = find_type_of(q, &symbol, &type);
+	return fault.kind ? value_from_fault(fault) : value_at(type, NULL, symbol.address);
 }
 
 struct value global(struct query *q, const char *name)

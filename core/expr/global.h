@@ -3,7 +3,8 @@
 
 #include "core/expr/value.h"
 
-/* A variable, typed by the target's own type information or else by the system's table of declarations. */
+/* A variable of the main module or else of another, typed by the target's own type information or else by the
+ * system's table of declarations. */
 struct value global(struct query *q, const char *name);
 /* Whether the target has the symbol: a way to ask what kind of kernel it is. */
 bool has_symbol(struct query *q, const char *name);

@@ -1,0 +1,143 @@
+/* The symbol table of an ELF file, with the letters that nm gives. */
+#include <ctype.h>
+
+#include "core/debuginfo/object.h"
+#include "core/target.h"
+
+static Elf_Scn *section_of_type(Elf *elf, GElf_Word type)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == type)
+			return section;
+	return NULL;
+}
+
+static bool holds_only_zeros(Elf *elf, const GElf_Shdr *section)
+{
+	size_t names;
+
+	if (section->sh_type != SHT_NOBITS || elf_getshdrstrndx(elf, &names) != 0)
+		return false;
+
+	/* In a separate debug file no section has contents, so the name must tell. */
+	const char *name = elf_strptr(elf, names, section->sh_name);
+
+	return !name || !(starts_with(name, ".data") || starts_with(name, ".got"));
+}
+
+/* 0 for a symbol that is not in the target's memory. */
+static char letter_of(Elf *elf, const GElf_Sym *symbol)
+{
+	GElf_Shdr section;
+	char letter;
+
+	if (symbol->st_shndx == SHN_ABS)
+		letter = 'a';
+	else if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
+		 !(section.sh_flags & SHF_ALLOC))
+		return 0;
+	else if (section.sh_flags & SHF_EXECINSTR)
+		letter = 't';
+	else if (!(section.sh_flags & SHF_WRITE))
+		letter = 'r';
+	else
+		letter = holds_only_zeros(elf, &section) ? 'b' : 'd';
+	if (GELF_ST_BIND(symbol->st_info) == STB_WEAK)
+		return letter == 't' ? 'W' : 'V';
+	return (char)(GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? letter : toupper(letter));
+}
+
+static bool names_an_address(const GElf_Sym *symbol, const char *name)
+{
+	unsigned type = GELF_ST_TYPE(symbol->st_info);
+
+	/* The assembler's own labels, and its marks of where code and data begin, name nothing. */
+	if (!name || !name[0] || name[0] == '$' || starts_with(name, ".L"))
+		return false;
+	return type == STT_NOTYPE || type == STT_OBJECT || type == STT_FUNC || type == STT_GNU_IFUNC;
+}
+
+/* Of several names for one address, the one that a programmer would use comes first. */
+static int by_address_then_plainness(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+	size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
+
+	if (a->address != b->address)
+		return COMPARE(a->address, b->address);
+	if (!a->size != !b->size)
+		return a->size ? -1 : 1;
+	if (a_underscores != b_underscores)
+		return COMPARE(a_underscores, b_underscores);
+	if (!isupper(a->type) != !isupper(b->type))
+		return isupper(a->type) ? -1 : 1;
+	return strcmp(a->name, b->name);
+}
+
+/* The table that names the most, and the file that it is in. */
+static Elf_Scn *choose_table(const struct object *object, Elf **elf)
+{
+	Elf_Scn *table = section_of_type(*elf = object->debug, SHT_SYMTAB);
+
+	if (!table)
+		table = section_of_type(*elf = object->elf, SHT_SYMTAB);
+	return table ? table : section_of_type(*elf, SHT_DYNSYM);
+}
+
+struct symbol *object_symbols(struct query *q, const struct object *object, size_t *count)
+{
+	struct arena *arena = &q->target->arena;
+	Elf *elf;
+	Elf_Scn *table = choose_table(object, &elf);
+	Elf_Data *data = elf_getdata(table, NULL);
+	size_t room = data ? data->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT) : 0;
+	struct symbol *symbols = NEW_ARRAY(arena, struct symbol, room);
+	GElf_Ehdr file;
+	GElf_Shdr header;
+	GElf_Sym entry;
+
+	*count = 0;
+	if (!gelf_getehdr(elf, &file) || !gelf_getshdr(table, &header))
+		return symbols;
+	for (size_t i = 0; i < room && gelf_getsym(data, (int)i, &entry); i++) {
+		const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
+		struct symbol symbol = { entry.st_value, entry.st_size, name, letter_of(elf, &entry) };
+
+		if (!symbol.type || !names_an_address(&entry, name))
+			continue;
+		if (strchr(name, '@')) /* a version follows */
+			symbol.name = arena_strndup(arena, name, strcspn(name, "@"));
+		if (file.e_machine == EM_ARM && GELF_ST_TYPE(entry.st_info) == STT_FUNC)
+			symbol.address &= ~(uint64_t)1; /* the mark of Thumb code */
+		/* What lies between two exported symbols need not belong to the first. */
+		if (header.sh_type == SHT_DYNSYM && !symbol.size)
+			symbol.size = 1;
+		symbols[(*count)++] = symbol;
+	}
+	sort_elements(symbols, *count, sizeof(*symbols), by_address_then_plainness);
+	return symbols;
+}
+
+struct symbol_table *object_symbol_table(struct query *q, const struct object *object)
+{
+	size_t count;
+	struct symbol *symbols = object_symbols(q, object, &count);
+	GElf_Shdr section;
+
+	for (size_t i = 0; i < count; i++)
+		if (tolower(symbols[i].type) != 'a')
+			symbols[i].address += object->bias;
+
+	struct symbol_table *table = symbol_table_from_array(q, symbols, count);
+
+	/* A symbol without a size ends with its section. */
+	for (Elf_Scn *next = NULL; (next = elf_nextscn(object->elf, next));)
+		if (gelf_getshdr(next, &section) && section.sh_flags & SHF_ALLOC &&
+		    !(section.sh_flags & SHF_TLS))
+			PUSH(&q->target->arena, &table->spans,
+			     { section.sh_addr + object->bias,
+			       section.sh_addr + object->bias + section.sh_size });
+	return table;
+}

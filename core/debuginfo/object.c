@@ -1,0 +1,294 @@
+#include "core/debuginfo/object.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/elf_file.h"
+#include "core/base/file.h"
+#include "core/base/text.h"
+#include "core/target.h"
+#include "core/types/btf.h"
+#include "core/types/dwarf.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define MAX_BUILD_ID_SIZE 64
+
+static void release_elf(void *elf)
+{
+	elf_end(elf);
+}
+
+static void release_dwarf(void *dwarf)
+{
+	dwarf_end(dwarf);
+}
+
+const char *build_id_text(struct arena *arena, const uint8_t *bytes, size_t size)
+{
+	struct text text = { arena };
+
+	for (size_t i = 0; i < MIN(size, MAX_BUILD_ID_SIZE); i++)
+		text_printf(&text, "%02x", bytes[i]);
+	return text_string(&text);
+}
+
+static struct object *adopt(struct query *q, const char *path, Elf *elf)
+{
+	struct arena *arena = &q->target->arena;
+	GElf_Ehdr header;
+	const void *id;
+
+	arena_defer(arena, release_elf, elf);
+	if (!elf || !gelf_getehdr(elf, &header) || (header.e_type != ET_EXEC && header.e_type != ET_DYN))
+		return NULL;
+
+	struct object *object = NEW(arena, struct object);
+	ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+
+	*object = (struct object){ arena_strdup(arena, path), elf, elf, .root = "" };
+	object->build_id = size > 0 ? build_id_text(arena, id, (size_t)size) : NULL;
+	return object;
+}
+
+/* Mapped, because libdw takes whole sections, and a kernel's are hundreds of megabytes. */
+static Elf *map_file(int descriptor)
+{
+	elf_version(EV_CURRENT);
+	return elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+}
+
+struct object *object_open(struct query *q, const char *path)
+{
+	struct object *object = adopt(q, path, map_file(file_open_input(q, path)));
+
+	if (!object)
+		query_fail(
+			q,
+			"%s is not a linked ELF file: give --elf the executable or the uncompressed vmlinux",
+			path);
+	return object;
+}
+
+static void close_descriptor(void *descriptor)
+{
+	close(*(int *)descriptor);
+}
+
+struct object *object_try(struct query *q, const char *path)
+{
+	struct arena *arena = &q->target->arena;
+	struct stat status;
+
+	/* Merely opening a device can have effects. Files in /proc pass for regular, but have no size. */
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size < EI_NIDENT)
+		return NULL;
+
+	int *descriptor = NEW(arena, int);
+
+	*descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (*descriptor < 0)
+		return NULL;
+	arena_defer(arena, close_descriptor, descriptor);
+	PUSH(arena, &q->target->input_paths, arena_strdup(arena, path));
+	return adopt(q, path, map_file(*descriptor));
+}
+
+struct object *object_from_memory(struct query *q, const char *name, void *bytes, size_t size)
+{
+	elf_version(EV_CURRENT);
+	return adopt(q, name, elf_memory(bytes, size));
+}
+
+static struct object *try_build(struct query *q, const char *path, const char *build_id)
+{
+	struct object *found = object_try(q, path);
+
+	return found && found->build_id && equal(found->build_id, build_id) ? found : NULL;
+}
+
+struct object *debug_file_by_build_id(struct query *q, const char *root, const char *build_id)
+{
+	const char *path =
+		arena_printf(q->scratch, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+	struct object *found = try_build(q, arena_printf(q->scratch, "%s%s", root, path), build_id);
+
+	return found || !*root ? found : try_build(q, path, build_id);
+}
+
+static const char *folder_of(struct query *q, const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? arena_strndup(q->scratch, path, (size_t)(slash - path)) : ".";
+}
+
+static struct object *follow_debug_link(struct query *q, const struct object *object)
+{
+	GElf_Word checksum;
+	const char *name = dwelf_elf_gnu_debuglink(object->elf, &checksum);
+
+	if (!name)
+		return NULL;
+
+	const char *folder = folder_of(q, object->path);
+	const char *inside_root = starts_with(folder, object->root) ? folder + strlen(object->root) : folder;
+	const char *const paths[] = {
+		arena_printf(q->scratch, "%s/%s", folder, name),
+		arena_printf(q->scratch, "%s/.debug/%s", folder, name),
+		arena_printf(q->scratch, "%s" DEBUG_FOLDER "/%s/%s", object->root, inside_root, name),
+	};
+	struct object *found = NULL;
+
+	for (size_t i = 0; !found && i < COUNT_OF(paths); i++)
+		if (!equal(paths[i], object->path))
+			found = try_build(q, paths[i], object->build_id);
+	return found;
+}
+
+static bool has_dwarf(Elf *elf)
+{
+	return elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info");
+}
+
+void object_find_debug_file(struct query *q, struct object *object)
+{
+	if (has_dwarf(object->debug) || !object->build_id)
+		return;
+
+	struct object *found = debug_file_by_build_id(q, object->root, object->build_id);
+
+	if (!found)
+		found = follow_debug_link(q, object);
+	if (found)
+		object->debug = found->elf;
+}
+
+bool object_suits(const struct object *object, const struct machine *machine)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(object->elf, &header) && header.e_machine == machine->arch->elf_machine &&
+	       (header.e_ident[EI_CLASS] == ELFCLASS64) == (machine->word_size == 8) &&
+	       (header.e_ident[EI_DATA] == ELFDATA2MSB) == machine->big_endian;
+}
+
+/* Copies bytes at `address` if they are all within `loaded`, which is stored from `offset` on. */
+static bool copy_from(Elf *elf, struct range loaded, uint64_t offset, uint64_t address, void *buffer,
+		      size_t size)
+{
+	size_t file_size;
+	const char *file = elf_rawfile(elf, &file_size);
+	uint64_t inside = address - loaded.start;
+
+	if (!file || inside >= loaded.size || size > loaded.size - inside || offset > file_size ||
+	    inside > file_size - offset || size > file_size - offset - inside)
+		return false;
+	memcpy(buffer, file + offset + inside, size);
+	return true;
+}
+
+bool object_read_constant(const struct object *object, uint64_t address, void *buffer, size_t size)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(object->elf, i, &header); i++)
+		if (header.p_type == PT_LOAD && !(header.p_flags & PF_W) &&
+		    copy_from(object->elf, (struct range){ header.p_vaddr, header.p_filesz }, header.p_offset,
+			      address, buffer, size))
+			return true;
+	return false;
+}
+
+bool object_read(const struct object *object, uint64_t address, void *buffer, size_t size)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_ALLOC &&
+		    header.sh_type != SHT_NOBITS &&
+		    copy_from(object->elf, (struct range){ header.sh_addr, header.sh_size }, header.sh_offset,
+			      address, buffer, size))
+			return true;
+	return false;
+}
+
+static Dwarf *begin_dwarf(struct query *q, Elf *elf)
+{
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+	arena_defer(&q->target->arena, release_dwarf, dwarf);
+	return dwarf;
+}
+
+/* dwz keeps what a package's files share in one more file. Left to itself, libdw would take it unchecked. */
+static bool attach_shared_dwarf(struct query *q, const struct object *object, Dwarf *dwarf)
+{
+	const char *name;
+	const void *id;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
+
+	if (size <= 0)
+		return size == 0;
+
+	const char *build_id = build_id_text(q->scratch, id, (size_t)size);
+	const char *folder = name[0] == '/' ? object->root : folder_of(q, object->path);
+	struct object *found = try_build(q, arena_printf(q->scratch, "%s/%s", folder, name), build_id);
+
+	if (!found)
+		found = debug_file_by_build_id(q, object->root, build_id);
+
+	Dwarf *shared = found ? begin_dwarf(q, found->elf) : NULL;
+
+	if (shared)
+		dwarf_setalt(dwarf, shared);
+	else
+		query_notify(q, "the DWARF of %s is not used: it needs %s", object->path, name);
+	return shared != NULL;
+}
+
+Dwarf *object_dwarf(struct query *q, struct object *object)
+{
+	if (!object->dwarf_tried) {
+		Dwarf *dwarf = begin_dwarf(q, object->debug);
+
+		object->dwarf_tried = true;
+		object->dwarf = dwarf && attach_shared_dwarf(q, object, dwarf) ? dwarf : NULL;
+	}
+	return object->dwarf;
+}
+
+struct type_source *object_dwarf_types(struct query *q, struct object *object)
+{
+	if (!object->dwarf_types && has_dwarf(object->debug) && object_dwarf(q, object))
+		object->dwarf_types = dwarf_types_open(q, object->dwarf);
+	return object->dwarf_types;
+}
+
+struct fault object_types(struct query *q, struct object *object, struct type_source **types)
+{
+	Elf_Data *btf = elf_getdata(elf_file_section(object->elf, ".BTF"), NULL);
+
+	if (btf && btf->d_buf && btf->d_size >= BTF_HEADER_SIZE)
+		return fault_while(q, btf_open(q, btf->d_buf, btf->d_size, NULL, types), object->path);
+	*types = object_dwarf_types(q, object);
+	if (*types)
+		return NO_FAULT;
+	return fault_printf(q, FAULT_NO_TYPE,
+			    "%s has neither BTF nor DWARF: give --elf a copy that is not stripped",
+			    object->path);
+}
+
+const struct type *object_variable_type(struct query *q, struct object *object, const struct symbol *symbol)
+{
+	struct type_source *types = object_dwarf_types(q, object);
+	bool external = symbol->type >= 'A' && symbol->type <= 'Z';
+	/* A kernel's per-CPU variables can be offsets, which do not move with the rest. */
+	bool moved = symbol->type != 'A' && symbol->type != 'a' && symbol->address >= object->bias;
+
+	if (!types)
+		return NULL;
+	return dwarf_variable_type(types, symbol->name, symbol->address - (moved ? object->bias : 0),
+				   external);
+}

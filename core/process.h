@@ -1,0 +1,55 @@
+/* What the image of a user process offers besides its memory. See formats/process_*.c. */
+#pragma once
+
+#include "core/arch/arch.h"
+#include "core/image.h"
+
+struct mapping {
+	struct range range;
+	const char *perms; /* "r-x", or NULL if the core does not say */
+	const char *path; /* NULL unless a file is mapped */
+	uint64_t offset; /* in the file */
+	const char *label; /* such as "[heap]", or NULL */
+};
+
+struct thread {
+	int32_t id;
+	const char *name, *state; /* NULL if the core does not say */
+	struct registers registers; /* of a running thread, only while it is held */
+};
+
+struct process_signal {
+	int number; /* 0 if there was none */
+	bool has_details;
+	int code;
+	/* The code says which of these means anything. */
+	uint64_t address;
+	int32_t sender;
+};
+
+/* It is the outer structure of every image whose content is CONTENT_PROCESS. */
+struct process {
+	struct image image;
+	bool has_identity;
+	int32_t pid, ppid;
+	uint32_t uid;
+	const char *name, *command_line;
+	struct process_signal signal;
+	const uint8_t *auxv;
+	size_t auxv_size;
+	uint64_t signature_bits; /* of a return address, on a processor that signs them */
+
+	ARRAY(struct mapping) mappings; /* sorted */
+	ARRAY(struct thread) threads; /* the one that took the signal comes first */
+
+	/* The rest is NULL unless the process is running. */
+
+	/* Lists the mappings and threads again. */
+	void (*refresh)(struct query *q, struct process *process);
+	/* Stops a thread until `arena` is freed or rewound, and fills in its registers. */
+	struct fault (*hold_thread)(struct query *q, struct process *process, struct thread *thread,
+				    struct arena *arena);
+};
+
+/* Defined in formats/. Failures end the query. */
+struct image *image_open_pid(struct query *q, int pid);

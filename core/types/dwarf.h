@@ -1,0 +1,28 @@
+/* Types from DWARF, through libdw. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "core/query.h"
+#include "core/types/type.h"
+
+/* `dwarf` must last as long as the target. Units are indexed only as far as a search needs. */
+struct type_source *dwarf_types_open(struct query *q, Dwarf *dwarf);
+
+/*
+ * The type of the variable that the file puts at `address`, since static variables share names. Failing that,
+ * and only if `external`, the type that the name is declared with. NULL if there is neither.
+ */
+const struct type *dwarf_variable_type(struct type_source *source, const char *name, uint64_t address,
+				       bool external);
+
+/* The root of the unit after `*unit`, which starts as NULL. False after the last. */
+bool dwarf_next_root(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *root);
+
+#define FOR_EACH_CHILD(child, parent)                                                          \
+	for (Dwarf_Die child, *more_ = dwarf_child(parent, &(child)) ? NULL : &(child); more_; \
+	     more_ = dwarf_siblingof(&(child), &(child)) ? NULL : more_)
+
+/* A constant attribute of the entry itself. A negative one is sign-extended. */
+bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number);
+uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback);

@@ -1,0 +1,162 @@
+/* Finds the files that a process had loaded, and makes sure that they are the same ones. */
+#include "core/base/elf_file.h"
+#include "walkers/process/process.h"
+
+#define DELETED_MARK " (deleted)"
+
+enum likeness {
+	DIFFERENT,
+	UNCHECKED,
+	SAME,
+};
+
+static const char *root_of(struct query *q)
+{
+	const struct process *process = process_of(q);
+	const char *root = target_setting(q->target, "sysroot");
+
+	if (!root && process->image.live)
+		root = arena_printf(q->scratch, "/proc/%d/root", process->pid);
+	return target_intern(q->target, root ? root : "");
+}
+
+static const char *local_path(struct query *q, const char *path)
+{
+	size_t length = strlen(path), mark = strlen(DELETED_MARK);
+
+	/* The file may have been put back since. Its build id will tell. */
+	if (length > mark && equal(path + length - mark, DELETED_MARK))
+		length -= mark;
+	return arena_printf(q->scratch, "%s%s", root_of(q), arena_strndup(q->scratch, path, length));
+}
+
+static bool same_segments(Elf *a, Elf *b)
+{
+	GElf_Phdr first, second;
+	int i = 0;
+
+	for (; gelf_getphdr(a, i, &first); i++)
+		if (!gelf_getphdr(b, i, &second) || first.p_vaddr != second.p_vaddr ||
+		    first.p_memsz != second.p_memsz)
+			return false;
+	return !gelf_getphdr(b, i, &second);
+}
+
+static enum likeness compare(struct query *q, const struct loaded_file *file, const struct object *candidate)
+{
+	if (!object_suits(candidate, &q->target->machine))
+		return DIFFERENT;
+	if (!file->header)
+		return UNCHECKED;
+	if (file->header->build_id)
+		return candidate->build_id && equal(candidate->build_id, file->header->build_id) ? SAME
+												 : DIFFERENT;
+	return same_segments(file->header->elf, candidate->elf) ? UNCHECKED : DIFFERENT;
+}
+
+static void use(struct query *q, struct loaded_file *file, struct object *object)
+{
+	file->object = object;
+	file->verified = file->is_vdso || compare(q, file, object) == SAME;
+	object->bias = load_bias(file->header ? file->header : object, file->range.start);
+	object->root = root_of(q);
+	object_find_debug_file(q, object);
+	if (!file->verified)
+		query_notify(q, "%s is used unchecked: the process's memory has no build id for it",
+			     object->path);
+}
+
+static const char *id_or_none(const struct object *object)
+{
+	return object && object->build_id ? object->build_id : "none";
+}
+
+/* A running process keeps a file that has been deleted or replaced. */
+static struct object *open_through_proc(struct query *q, const struct loaded_file *file)
+{
+	const struct process *process = process_of(q);
+	const struct mapping *first = mapping_at(process, file->range.start);
+
+	if (!process->image.live || !first)
+		return NULL;
+	if (file->is_main)
+		return object_try(q, arena_printf(q->scratch, "/proc/%d/exe", process->pid));
+	return object_try(q, arena_printf(q->scratch, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, process->pid,
+					  first->range.start, first->range.start + first->range.size));
+}
+
+static struct object *find_copy(struct query *q, struct loaded_file *file)
+{
+	const char *path = local_path(q, file->path);
+	const char *advice = file->is_main ? "name the right file with --elf, or its folder with --sysroot"
+					   : "name a folder with the right files with --sysroot";
+	struct object *named = object_try(q, path);
+
+	if (named && compare(q, file, named) != DIFFERENT)
+		return named;
+
+	struct object *kept = open_through_proc(q, file);
+
+	if (kept && compare(q, file, kept) != DIFFERENT)
+		return kept;
+	if (named)
+		file->problem =
+			fault_printf(q, FAULT_NO_SYMBOL,
+				     "%s is from another build (build id %s, but the process had %s): %s",
+				     path, id_or_none(named), id_or_none(file->header), advice);
+	else
+		file->problem =
+			fault_printf(q, FAULT_NO_SYMBOL, "%s is missing or is no ELF file: %s", path, advice);
+	return NULL;
+}
+
+static void search(struct query *q, struct loaded_file *file)
+{
+	struct object *found = file->is_vdso ? file->header : find_copy(q, file);
+
+	/* A debug file has no code, but it has the symbols and types. */
+	if (!found && file->header && file->header->build_id)
+		found = debug_file_by_build_id(q, root_of(q), file->header->build_id);
+	if (found)
+		use(q, file, found);
+}
+
+struct object *loaded_file_object(struct query *q, struct loaded_file *file)
+{
+	if (!file->searched)
+		search(q, file);
+	file->searched = true;
+	return file->object;
+}
+
+static struct loaded_file *file_that_matches(struct query *q, const struct object *given)
+{
+	const struct loaded_files *files = loaded_files(q);
+	struct loaded_file *program = main_file(q);
+
+	FOR_EACH_IN(file, files->list)
+		if (compare(q, *file, given) == SAME)
+			return *file;
+	if (!program)
+		query_fail(q, "%s does not say where its program was loaded, so %s cannot be used",
+			   q->target->path, given->path);
+	if (compare(q, program, given) == DIFFERENT)
+		query_fail(q,
+			   "%s is from another build (build id %s, but the process had %s): give --elf a "
+			   "copy of %s",
+			   given->path, id_or_none(given), id_or_none(program->header), program->path);
+	return program;
+}
+
+void adopt_given_file(struct query *q, const char *path)
+{
+	struct object *given = object_open(q, path);
+	struct loaded_file *file = file_that_matches(q, given);
+	/* A separate debug file lacks the code, so it goes with the file that the core names. */
+	struct object *code = elf_file_section(given->elf, ".text") ? NULL : find_copy(q, file);
+
+	if (code)
+		code->debug = given->elf;
+	use(q, file, code ? code : given);
+	file->searched = true;
+}

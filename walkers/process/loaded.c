@@ -1,0 +1,196 @@
+/* Which of a process's mappings are programs and libraries. */
+#include "core/base/bytes.h"
+#include "walkers/process/process.h"
+
+/* Enough of a file for its program headers and build id, and for the whole of the vDSO. */
+#define MAX_HEADER_SIZE (64 * KIB)
+#define SMALLEST_PAGE 4096
+
+struct process *process_of(struct query *q)
+{
+	static const struct memo refreshed = { sizeof(bool), .perishable = true };
+	struct process *process = OUTER(q->target->image, struct process, image);
+	bool *done = target_memo(q, &refreshed);
+
+	if (process->refresh && !*done)
+		process->refresh(q, process);
+	*done = true;
+	return process;
+}
+
+const struct mapping *mapping_at(const struct process *process, uint64_t address)
+{
+	size_t low = 0, high = process->mappings.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct mapping *mapping = &process->mappings.items[middle];
+
+		if (range_holds(mapping->range, address))
+			return mapping;
+		if (mapping->range.start < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
+}
+
+uint64_t process_auxv(const struct process *process, uint64_t type)
+{
+	const struct machine *machine = &process->image.machine;
+	size_t word = machine->word_size;
+
+	for (size_t offset = 0; offset + 2 * word <= process->auxv_size; offset += 2 * word)
+		if (decode(process->auxv + offset, word, machine->big_endian) == type)
+			return decode(process->auxv + offset + word, word, machine->big_endian);
+	return 0;
+}
+
+uint64_t load_bias(const struct object *object, uint64_t start)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(object->elf, i, &header); i++)
+		if (header.p_type == PT_LOAD)
+			return start - (header.p_vaddr - header.p_offset);
+	return start;
+}
+
+static bool read_stored(const struct process *process, uint64_t address, void *buffer, size_t size)
+{
+	return process->image.virtual.read(process->image.virtual.context, address, buffer, size) ==
+	       FAULT_NONE;
+}
+
+static struct object *read_header(struct query *q, const struct process *process, const struct mapping *first,
+				  const char *name)
+{
+	size_t limit = MIN(first->range.size, first->path ? SMALLEST_PAGE : MAX_HEADER_SIZE), size = 0;
+	char *bytes = arena_alloc(&q->target->arena, limit, 1);
+
+	while (size + SMALLEST_PAGE <= limit &&
+	       read_stored(process, first->range.start + size, bytes + size, SMALLEST_PAGE))
+		size += SMALLEST_PAGE;
+	return object_from_memory(q, name, bytes, size);
+}
+
+/* Where its last segment ends. 0 if they are not where a loader puts them: the file is mapped as mere data.
+ */
+static uint64_t end_of_segments(const struct process *process, const struct object *header,
+				const struct mapping *first)
+{
+	uint64_t bias = load_bias(header, first->range.start), end = 0;
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(header->elf, i, &segment); i++) {
+		uint64_t start = bias + segment.p_vaddr;
+		const struct mapping *mapping = mapping_at(process, start);
+
+		if (segment.p_type != PT_LOAD)
+			continue;
+		if (segment.p_flags & PF_X && (!mapping || (mapping->perms && mapping->perms[2] != 'x')))
+			return 0;
+		end = MAX(end, start + segment.p_memsz);
+	}
+	return end > first->range.start ? end : 0;
+}
+
+/* For a file whose header the core omits: where its mappings end. 0 if none of them holds code. */
+static uint64_t end_of_mappings(const struct process *process, const struct mapping *first)
+{
+	const struct mapping *next = first, *limit = process->mappings.items + process->mappings.count;
+	bool has_code = false;
+
+	for (; next < limit && next->path && equal(next->path, first->path); next++)
+		has_code |= next->perms && next->perms[2] == 'x';
+	if (!has_code)
+		return 0;
+	next -= next == limit || next->path ||
+		next->range.start != next[-1].range.start + next[-1].range.size;
+	return next->range.start + next->range.size; /* with the zeroed data that follows the file */
+}
+
+static struct loaded_file *recognise(struct query *q, const struct process *process,
+				     const struct mapping *first)
+{
+	struct loaded_file file = { first->path ? first->path : "[vdso]", .is_vdso = !first->path };
+	uint64_t start = first->range.start, end = 0;
+	char magic[SELFMAG];
+
+	if (!read_stored(process, start, magic, sizeof(magic)))
+		end = first->path ? end_of_mappings(process, first) : 0;
+	else if (!memcmp(magic, ELFMAG, SELFMAG) && (file.header = read_header(q, process, first, file.path)))
+		end = end_of_segments(process, file.header, first);
+	if (!end)
+		return NULL;
+	file.range = (struct range){ start, end - start };
+	file.is_main = range_holds(file.range, process_auxv(process, AT_ENTRY));
+	return arena_copy(&q->target->arena, &file, sizeof(file));
+}
+
+/* A running process is looked at again for each command, but its files need not be opened again. */
+static struct loaded_file *keep_known(struct query *q, struct loaded_file *file)
+{
+	static const struct memo memo = { sizeof(struct map) };
+	struct map_entry *entry = map_insert(&q->target->arena, target_memo(q, &memo), file->range.start);
+	struct loaded_file *known = entry->pointer;
+
+	if (!known || !equal(known->path, file->path) || known->range.size != file->range.size)
+		entry->pointer = file;
+	return entry->pointer;
+}
+
+static void find_loaded_files(struct query *q, void *state)
+{
+	const struct process *process = process_of(q);
+	uint64_t vdso = process_auxv(process, AT_SYSINFO_EHDR);
+	struct loaded_files *files = state;
+	struct range last = { 0 };
+
+	FOR_EACH_IN(mapping, process->mappings) {
+		bool may_start_file = mapping->path ? !mapping->offset : vdso && mapping->range.start == vdso;
+
+		query_step(q);
+		/* Reading a running process's device mapping could have effects. */
+		if (!may_start_file || range_holds(last, mapping->range.start) ||
+		    (mapping->path && starts_with(mapping->path, "/dev/") &&
+		     !starts_with(mapping->path, "/dev/shm/")))
+			continue;
+
+		struct loaded_file *file = recognise(q, process, mapping);
+
+		if (file) {
+			PUSH(&q->target->arena, &files->list, keep_known(q, file));
+			last = file->range;
+		}
+	}
+}
+
+const struct loaded_files *loaded_files(struct query *q)
+{
+	static const struct memo memo = { sizeof(struct loaded_files), find_loaded_files,
+					  .perishable = true };
+
+	return target_memo(q, &memo);
+}
+
+struct loaded_file *loaded_file_at(struct query *q, uint64_t address)
+{
+	const struct loaded_files *files = loaded_files(q);
+
+	FOR_EACH_IN(file, files->list)
+		if (range_holds((*file)->range, address))
+			return *file;
+	return NULL;
+}
+
+struct loaded_file *main_file(struct query *q)
+{
+	const struct loaded_files *files = loaded_files(q);
+
+	FOR_EACH_IN(file, files->list)
+		if ((*file)->is_main)
+			return *file;
+	return NULL;
+}

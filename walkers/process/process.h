@@ -1,0 +1,44 @@
+/* A user process, from its core or while it runs. */
+#pragma once
+
+#include "core/debuginfo/object.h"
+#include "core/process.h"
+#include "walkers/walker.h"
+
+extern const struct system process_system;
+
+/* An ELF file that the process has loaded. It is the `private` of its module. */
+struct loaded_file {
+	const char *path; /* as the process knew it */
+	struct range range;
+	struct object *header; /* its first pages as they are in memory, or NULL if the core omits them */
+	bool is_main, is_vdso;
+
+	bool searched;
+	struct object *object; /* the file itself, or NULL */
+	bool verified; /* that `object` is of the same build */
+	struct fault problem; /* why there is no `object` */
+};
+
+/* With its mappings and threads as they are now. */
+struct process *process_of(struct query *q);
+const struct mapping *mapping_at(const struct process *process, uint64_t address);
+/* A value of the auxiliary vector, or 0. */
+uint64_t process_auxv(const struct process *process, uint64_t type);
+
+struct loaded_files {
+	ARRAY(struct loaded_file *) list;
+};
+
+/* These read only what the image holds, so that reading memory can use them. */
+const struct loaded_files *loaded_files(struct query *q);
+struct loaded_file *loaded_file_at(struct query *q, uint64_t address);
+/* NULL if the core does not say which is the program. */
+struct loaded_file *main_file(struct query *q);
+
+/* Finds and checks the file on first use. NULL, with the file's `problem` set, if none can be used. */
+struct object *loaded_file_object(struct query *q, struct loaded_file *file);
+/* Opens --elf and gives it to the file that it is a copy of. It fails the query if there is none. */
+void adopt_given_file(struct query *q, const char *path);
+/* What to add to the file's addresses, if its first byte is mapped at `start`. */
+uint64_t load_bias(const struct object *object, uint64_t start);
