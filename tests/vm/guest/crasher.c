@@ -1,6 +1,6 @@
-/* Prints what it knows of itself, then dies of a bad pointer in its library, on a thread that is not the
- * first. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+/*
+ * Describes itself, then dies of a bad pointer in its library, on a thread that is not the first.
+ */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>

@@ -6,7 +6,6 @@
  *   holder listen COMMAND...           run a command that inherits a listening socket
  *   holder litter DIR FILES MISSING    create files and look up names that do not exist
  */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>

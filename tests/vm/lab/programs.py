@@ -63,7 +63,7 @@ def own_programs(profile: Profile) -> Path:
 
     def build(output: Path, *arguments: str | Path) -> None:
         output.parent.mkdir(parents=True, exist_ok=True)
-        run(gcc, "-Wall", "-Wextra", "-O1", "-pthread", "-o", output, *arguments, cwd=GUEST_SOURCES)
+        run(gcc, "-D_GNU_SOURCE", "-Wall", "-Wextra", "-O1", "-pthread", "-o", output, *arguments, cwd=GUEST_SOURCES)
 
     def fill(folder: Path) -> None:
         sysroot = folder / "sysroot"
