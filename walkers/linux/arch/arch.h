@@ -15,6 +15,14 @@ struct linux_arch {
 	 */
 	struct fault (*unwind)(struct query *q, struct value task, const struct frame *frame,
 			       struct frame *caller);
+	unsigned frame_pointer; /* its number */
+
+	/* The rest may be NULL. */
+
+	/* A return address as it lies on a stack, without its signature. */
+	uint64_t (*plain_pc)(struct query *q, uint64_t address);
+	/* The lowest address of the stack on which a CPU serves interrupts. */
+	struct value (*interrupt_stack)(struct query *q, uint64_t cpu);
 };
 
 extern const struct linux_arch linux_x86_64, linux_arm64, linux_mips;

@@ -1,6 +1,7 @@
 #include "walkers/linux/arch/arm64.h"
 
 #include "walkers/linux/boot/vmcoreinfo.h"
+#include "walkers/linux/sched/cpus.h"
 
 #define PSTATE_LEVEL 0xc
 #define PSTATE_AARCH32 0x10
@@ -82,10 +83,18 @@ static bool in_user_mode(const struct registers *registers)
 	       (pstate & PSTATE_AARCH32 || !(pstate & PSTATE_LEVEL));
 }
 
+static struct value interrupt_stack(struct query *q, uint64_t cpu)
+{
+	return per_cpu(q, value_as(q, address_of_symbol(q, "irq_stack_ptr"), type_word(q)), cpu);
+}
+
 const struct linux_arch linux_arm64 = {
 	.arch = &arm64_arch,
 	.kernel_paging = kernel_paging,
 	.sleeping_frame = sleeping_frame,
 	.in_user_mode = in_user_mode,
 	.unwind = arm64_unwind,
+	.frame_pointer = ARM64_FP,
+	.plain_pc = arm64_kernel_pc,
+	.interrupt_stack = interrupt_stack,
 };

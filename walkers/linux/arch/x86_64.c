@@ -105,4 +105,5 @@ const struct linux_arch linux_x86_64 = {
 	.sleeping_frame = sleeping_frame,
 	.in_user_mode = in_user_mode,
 	.unwind = x86_64_unwind,
+	.frame_pointer = X86_RBP,
 };

@@ -80,14 +80,15 @@ static struct cell crashed_cell(struct query *q, const struct item *item)
 
 static struct cell location_cell(struct query *q, const struct item *item)
 {
-	struct frame frame = { .interrupted = true };
-	struct fault fault = cpu_registers(q, *(const uint64_t *)item->context, &frame.registers);
+	struct frame frame;
+	struct fault fault = cpu_frame(q, *(const uint64_t *)item->context, &frame);
 
 	if (fault.kind)
 		return fault_cell(fault);
 	if (linux_arch(q)->in_user_mode(&frame.registers))
 		return text_cell("user mode");
-	return text_cell(frame_describe(q, frames_cell(q, &frame, 1).parts));
+	return printf_cell(q, "%s%s", frame.guessed ? "? " : "",
+			   frame_describe(q, frames_cell(q, &frame, 1).parts));
 }
 
 static struct cell cpu_cell(struct query *q, const struct item *item)

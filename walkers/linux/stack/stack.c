@@ -46,6 +46,15 @@ struct stack unwind_from(struct query *q, struct value task, struct frame first)
 	return stack;
 }
 
+struct fault cpu_frame(struct query *q, uint64_t cpu, struct frame *first)
+{
+	*first = (struct frame){ .interrupted = true };
+
+	struct fault fault = cpu_registers(q, cpu, &first->registers);
+
+	return fault.kind == FAULT_MISSING && recover_panic_frame(q, cpu, first) ? NO_FAULT : fault;
+}
+
 struct stack task_stack(struct query *q, struct value task)
 {
 	struct frame first = { 0 };
@@ -55,11 +64,9 @@ struct stack task_stack(struct query *q, struct value task)
 	/* A dead task's stack is freed before the task is. */
 	if (!value_is_set(q, GET(q, task, task_struct, "stack")))
 		return (struct stack){ 0 };
-	if (task_is_on_cpu(q, task, &cpu)) {
-		first.interrupted = true;
-		fault = cpu_registers(q, cpu, &first.registers);
-	} else {
+	if (task_is_on_cpu(q, task, &cpu))
+		fault = cpu_frame(q, cpu, &first);
+	else
 		fault = linux_arch(q)->sleeping_frame(q, task, &first);
-	}
 	return query_report(q, fault) ? unwind_from(q, task, first) : (struct stack){ 0 };
 }

@@ -13,4 +13,9 @@ struct stack task_stack(struct query *q, struct value task);
 /* The same from known registers. */
 struct stack unwind_from(struct query *q, struct value task, struct frame first);
 
+/* A guess at the frame of panic() on a CPU that saved no registers. False if the CPU did not panic. */
+bool recover_panic_frame(struct query *q, uint64_t cpu, struct frame *first);
+/* The innermost frame on a CPU: by its registers or, failing them, by that guess. */
+struct fault cpu_frame(struct query *q, uint64_t cpu, struct frame *first);
+
 bool is_kernel_code(struct query *q, uint64_t address);

@@ -1,0 +1,24 @@
+/* What a MIPS function has done to its stack by a given instruction, read from its code. */
+#pragma once
+
+#include "core/image.h"
+
+/* Places on the stack are counted down from the caller's stack pointer. 0 stands for none. */
+struct mips_frame {
+	int32_t size; /* where sp points */
+	int32_t fp_base; /* where s8 points, if it was copied from sp */
+	int32_t ra_slot, fp_slot; /* where ra and s8 have been saved */
+	bool sp_unknown; /* it has moved by an amount that the code does not tell, as for alloca */
+	bool saves_exception; /* the function stores k0, which only an exception's entry does */
+	bool assumed; /* no path that we can follow leads here, so this is the function's usual frame */
+};
+
+/*
+ * `code` is a function that starts at `start`. Gives its frame as instruction `index` finds it or, if
+ * `returned_to`, as it was during the call before that one.
+ */
+struct mips_frame mips_frame_at(struct arena *scratch, const uint32_t *code, size_t count, uint64_t start,
+				size_t index, bool returned_to);
+
+/* Whether a call comes just before an address, given the two instructions before it. */
+bool mips_follows_call(uint32_t second_last, uint32_t last);
