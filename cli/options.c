@@ -17,6 +17,8 @@ static const char usage[] =
 	"      --json           the same as -f json\n"
 	"  -t, --btf FILE       types from outside: raw BTF, or an ELF file with .BTF\n"
 	"      --elf FILE       the vmlinux or executable: its symbols, and its BTF or else its DWARF\n"
+	"      --declarations FILE\n"
+	"                       the types of further globals, as lines such as 'struct net init_net;'\n"
 	"      --sysroot DIR    where the files that a process's core names are\n"
 	"      --part FILE      a further file of a split dump; repeat it for each\n"
 	"  -h, --help           this text\n"
@@ -93,6 +95,7 @@ static const struct known_option known_options[] = {
 	{ 0, "json", false, set_format },
 	{ 't', "btf", true },
 	{ 0, "elf", true },
+	{ 0, "declarations", true },
 	{ 0, "sysroot", true },
 	{ 0, "part", true },
 	{ 0, "reader", true },

@@ -1,5 +1,6 @@
 #include "core/target.h"
 
+#include "core/expr/declarations.h"
 #include "core/memory/page_cache.h"
 
 #define CACHE_LIMIT (64 * MIB)
@@ -17,6 +18,7 @@ void target_attach(struct query *q, struct image *image)
 	if (!target->system)
 		query_fail(q, "%s is not a kernel's dump", target->path);
 	target->system->identify(q);
+	declarations_load(q);
 }
 
 void target_refresh(struct target *target)

@@ -13,6 +13,7 @@
 
 struct command_entry;
 struct object;
+struct symbol;
 struct symbol_table;
 struct type;
 struct type_source;
@@ -68,6 +69,8 @@ struct system {
 	bool (*find_unlisted)(struct query *q, const char *name, uint64_t *address);
 	/* One CPU's copy of a per-CPU variable. */
 	struct value (*per_cpu)(struct query *q, struct value variable, uint64_t cpu);
+	/* Whether a symbol is such a variable, whose own address holds no CPU's copy. */
+	bool (*is_per_cpu)(struct query *q, const struct symbol *symbol);
 };
 
 /* Defined in walkers/. The list ends with NULL. */

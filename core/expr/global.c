@@ -6,6 +6,7 @@
 #include "core/symbols/symbols.h"
 #include "core/target.h"
 #include "core/types/lookup.h"
+#include "core/types/parse.h"
 
 static struct fault find_declared_type(struct query *q, const char *name, const struct type **type)
 {
@@ -14,7 +15,7 @@ static struct fault find_declared_type(struct query *q, const char *name, const 
 	for (const struct declaration *entry = q->target->system->globals; entry && entry->name && fault.kind;
 	     entry++)
 		if (equal(entry->name, name))
-			fault = type_parse(q, entry->type, type);
+			fault = type_parse_in(q, NULL, entry->type, type);
 	return fault;
 }
 
@@ -45,7 +46,7 @@ static const struct type *type_from_library(struct query *q, const struct symbol
 	return NULL;
 }
 
-static struct fault find_type_of(struct query *q, const struct symbol *symbol, const struct type **type)
+struct fault global_type(struct query *q, const struct symbol *symbol, const struct type **type)
 {
 	struct module *module = (struct module *)symbol->module;
 	struct fault no_types = module_load_types(q, module), fault = fault_at(FAULT_ABSENT, 0);
@@ -91,7 +92,7 @@ static struct value look_up(struct query *q, const char *name)
 	struct fault fault = find_symbol(q, name, &symbol);
 
 	if (!fault.kind)
-		fault = find_type_of(q, &symbol, &type);
+		fault = global_type(q, &symbol, &type);
 	return fault.kind ? value_from_fault(fault) : value_at(type, NULL, symbol.address);
 }
 

@@ -6,6 +6,9 @@
 /* A variable of the main module or else of another, typed by the target's own type information or else by the
  * system's table of declarations. */
 struct value global(struct query *q, const char *name);
+struct symbol;
+/* The type that global() would give. `*type` must start as NULL. */
+struct fault global_type(struct query *q, const struct symbol *symbol, const struct type **type);
 /* Whether the target has the symbol: a way to ask what kind of kernel it is. */
 bool has_symbol(struct query *q, const char *name);
 /* A symbol's address as a number. */

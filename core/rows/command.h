@@ -22,6 +22,7 @@ struct column {
 	struct cell (*derive)(struct query *q, const struct item *item); /* for one that needs the context */
 	const char *option; /* it is written only if this option is given */
 	bool quiet; /* it is left out of text tables */
+	bool view_only; /* it is for the command's view, and is left out of JSON and CSV */
 	bool yields_to_member; /* in an expression, a member of the item with the same name comes first */
 };
 

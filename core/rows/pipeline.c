@@ -153,7 +153,7 @@ static void choose_columns(struct query *q, struct pipeline *pipeline, const str
 		const struct column *column = &last->columns[i];
 
 		if (!call_shows_column(last, column) ||
-		    (column->quiet && pipeline->writer->skips_quiet_columns))
+		    (pipeline->writer->skips_quiet_columns ? column->quiet : column->view_only))
 			continue;
 		pipeline->written_columns[table->column_count] = i;
 		columns[table->column_count++] = *column;

@@ -27,5 +27,6 @@ const struct system linux_system = {
 	.load_symbols = linux_load_symbols,
 	.load_types = linux_load_types,
 	.find_unlisted = linux_find_unlisted,
-	.per_cpu = per_cpu,
+	.per_cpu = per_possible_cpu,
+	.is_per_cpu = symbol_is_per_cpu,
 };

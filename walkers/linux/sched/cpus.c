@@ -1,5 +1,6 @@
 #include "walkers/linux/sched/cpus.h"
 
+#include "core/types/btf.h"
 #include "walkers/linux/arch/arch.h"
 
 #define MAX_CPUS 65536
@@ -48,6 +49,38 @@ struct value per_cpu(struct query *q, struct value variable, uint64_t cpu)
 	struct value offset = value_index(q, global(q, "__per_cpu_offset"), cpu);
 
 	return value_as(q, value_add(q, value_address(q, variable), offset), variable.type);
+}
+
+struct value per_possible_cpu(struct query *q, struct value variable, uint64_t cpu)
+{
+	struct value count = value_load(q, is_uniprocessor(q) ? value_number(q, 1) : global(q, "nr_cpu_ids"));
+
+	if (count.fault || cpu < count.bits)
+		return per_cpu(q, variable, cpu);
+	return value_from_fault(fault_printf(q, FAULT_INVALID,
+					     "there is no CPU %" PRId64 ": the last is %" PRIu64,
+					     (int64_t)cpu, count.bits - 1));
+}
+
+bool symbol_is_per_cpu(struct query *q, const struct symbol *symbol)
+{
+	struct module *module = (struct module *)symbol->module;
+	uint64_t start, end, offset;
+
+	if (is_uniprocessor(q))
+		return false;
+	if (module->name) {
+		struct value handle = value_number(q, module->handle);
+
+		return value_peek(q, GET(q, handle, module, "percpu"), &start) &&
+		       value_peek(q, GET(q, handle, module, "percpu_size"), &end) &&
+		       symbol->address - start < end;
+	}
+	if (!symbol_address(q, "__per_cpu_start", &start).kind &&
+	    !symbol_address(q, "__per_cpu_end", &end).kind)
+		return symbol->address >= start && symbol->address < end;
+	return !module_load_types(q, module).kind && equal(module->types->format, "BTF") &&
+	       btf_variable_offset(module->types, symbol->name, &offset);
 }
 
 struct value per_cpu_target(struct query *q, struct value pointer, uint64_t cpu)

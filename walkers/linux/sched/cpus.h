@@ -9,6 +9,9 @@ struct iterator iterate_possible_cpus(struct query *q);
 
 /* One CPU's copy of a per-CPU variable. */
 struct value per_cpu(struct query *q, struct value variable, uint64_t cpu);
+/* The same, for a number that a user gave. */
+struct value per_possible_cpu(struct query *q, struct value variable, uint64_t cpu);
+bool symbol_is_per_cpu(struct query *q, const struct symbol *symbol);
 /* One CPU's copy of what a per-CPU pointer points to. */
 struct value per_cpu_target(struct query *q, struct value pointer, uint64_t cpu);
 

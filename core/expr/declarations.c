@@ -1,0 +1,183 @@
+#include "core/expr/declarations.h"
+
+#include <ctype.h>
+
+#include "core/base/file.h"
+#include "core/base/text.h"
+#include "core/expr/global.h"
+#include "core/symbols/symbols.h"
+#include "core/target.h"
+#include "core/types/lookup.h"
+#include "core/types/parse.h"
+
+#define MAX_DECLARATIONS_SIZE MIB
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct user_declarations *user_declarations(struct query *q)
+{
+	static const struct memo memo = { sizeof(struct user_declarations) };
+
+	return target_memo(q, &memo);
+}
+
+static struct user_declaration *find_declaration(struct query *q, const char *name)
+{
+	struct user_declarations *declarations = user_declarations(q);
+
+	FOR_EACH_IN(declaration, *declarations)
+		if (equal(declaration->name, name))
+			return declaration;
+	return NULL;
+}
+
+void declare_global(struct query *q, struct user_declaration declaration)
+{
+	struct user_declaration *earlier = find_declaration(q, declaration.name);
+
+	declaration.name = target_intern(q->target, declaration.name);
+	if (earlier)
+		*earlier = declaration;
+	else
+		PUSH(&q->target->arena, user_declarations(q), declaration);
+}
+
+/* One file serves many targets, so a type that this one lacks is an error only when it is used. */
+static void declare_line(struct query *q, void *line)
+{
+	struct lexer lexer = lexer_new(q, line);
+
+	while (lexer.token.kind != TOKEN_END) {
+		struct user_declaration declaration = { 0 };
+		struct type_parser parser = { &lexer, ANY_MODULE, .missing = &declaration.fault };
+
+		declaration.type = parse_type(&parser, &declaration.name);
+		if (!declaration.name)
+			lexer_fail_expecting(&lexer, "a variable's name");
+		if (!lexer_accept(&lexer, ";"))
+			lexer_expect_end(&lexer);
+		declare_global(q, declaration);
+	}
+}
+
+/* Keeps the lines and columns of the rest. */
+static void blank_comments(char *text)
+{
+	while (*text) {
+		const char *close = starts_with(text, "/*") ? strstr(text + 2, "*/") : NULL;
+		size_t length = close ? (size_t)(close + 2 - text) : 0;
+
+		if (*text == '#' || starts_with(text, "//"))
+			length = strcspn(text, "\n");
+		for (size_t i = 0; i < length; i++)
+			text[i] = text[i] == '\n' ? '\n' : ' ';
+		text += MAX(length, 1);
+	}
+}
+
+static void load_file(struct query *q, const char *path)
+{
+	size_t size;
+	char *text = file_read_whole(q, path, MAX_DECLARATIONS_SIZE, &size), *line;
+
+	if (strlen(text) != size)
+		query_fail(q, "%s is not UTF-8 text: it should hold lines such as 'struct net init_net;'",
+			   path);
+	text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+	blank_comments(text);
+	for (size_t number = 1; (line = strsep(&text, "\n")); number++) {
+		struct outcome outcome = { 0 };
+
+		query_try(q, &outcome, declare_line, trimmed(q->scratch, line, strlen(line)));
+		query_resume_abort(q, &outcome);
+		if (outcome.error)
+			query_fail(
+				q,
+				"%s, line %zu: %s. A line is a declaration, such as 'struct net init_net;'",
+				path, number, outcome.error);
+	}
+}
+
+void declarations_load(struct query *q)
+{
+	const char *path;
+
+	for (size_t i = 0; (path = target_setting_at(q->target, "declarations", i)); i++)
+		load_file(q, path);
+}
+
+/* Of a module's variables with one name, the external one is meant. Among statics there is no telling. */
+static struct fault choose_namesake(struct query *q, struct symbol *symbol)
+{
+	const struct symbol_table *table = symbol->module->symbols;
+	const char *name = symbol->name;
+	bool ambiguous = false;
+
+	if (isupper(symbol->type))
+		return NO_FAULT;
+	for (size_t i = 0; (i = table->find(table, name, i)) < table->count; i++) {
+		struct symbol other = symbol_get(q, symbol->module, i);
+
+		if (isupper(other.type)) {
+			*symbol = other;
+			return NO_FAULT;
+		}
+		ambiguous |= other.address != symbol->address;
+	}
+	if (!ambiguous)
+		return NO_FAULT;
+	return fault_printf(q, FAULT_INVALID,
+			    "several symbols are named %s: see 'sym %s', and use an address", name, name);
+}
+
+static const struct type *type_of_function(struct query *q, const struct symbol *symbol)
+{
+	static const struct type unknown = { TYPE_FUNCTION, .variadic = true, .name = "",
+					     .target = &void_type, .plain = &unknown };
+	const struct type *type;
+
+	return type_find(q, symbol->module->name, NAME_FUNCTION, symbol->name, &type).kind ? &unknown : type;
+}
+
+static struct fault find_type(struct query *q, const struct symbol *symbol, const struct type **type)
+{
+	const struct user_declaration *declaration = find_declaration(q, symbol->name);
+
+	if (declaration) {
+		*type = declaration->type;
+		return declaration->fault;
+	}
+	struct fault fault = global_type(q, symbol, type);
+
+	if (fault.kind && symbol_is_code(symbol)) {
+		*type = type_of_function(q, symbol);
+		return NO_FAULT;
+	}
+	/* The table was written for the systems that we know, and this one may differ. */
+	if (!fault.kind && symbol->size && (*type)->size > symbol->size && !symbol->module->object)
+		return fault_printf(q, FAULT_NO_TYPE,
+				    "%s is too small here to be the %s that it is elsewhere", symbol->name,
+				    type_spell(q->scratch, *type, NULL));
+	return fault;
+}
+
+struct fault global_for_user(struct query *q, const char *module, const char *name,
+			     struct named_global *found)
+{
+	const struct system *system = q->target->system;
+	struct symbol symbol;
+	struct fault fault = symbol_find(q, module, name, &symbol);
+
+	if (fault.kind) {
+		symbol = (struct symbol){ .name = name, .module = &q->target->main };
+		fault = symbol_address(q, name, &symbol.address);
+	} else {
+		fault = choose_namesake(q, &symbol);
+	}
+	if (fault.kind)
+		return fault;
+	*found = (struct named_global){ symbol.address };
+	found->why_untyped = find_type(q, &symbol, &found->type);
+	found->type = found->why_untyped.kind ? NULL : found->type;
+	found->is_per_cpu = system->is_per_cpu && system->is_per_cpu(q, &symbol);
+	return NO_FAULT;
+}
