@@ -20,7 +20,11 @@ static const char usage[] =
 	"      --declarations FILE\n"
 	"                       the types of further globals, as lines such as 'struct net init_net;'\n"
 	"      --sysroot DIR    where the files that a process's core names are\n"
+	"      --symbols FILE   symbols from outside: System.map or a copy of /proc/kallsyms\n"
 	"      --part FILE      a further file of a split dump; repeat it for each\n"
+	"      --raw ARCH[@ADDRESS]\n"
+	"                       DUMP is bare RAM that starts at this physical address (default 0)\n"
+	"      --kernel N       which kernel, in a dump that holds several\n"
 	"  -h, --help           this text\n"
 	"      --version        the version\n"
 	"\n"
@@ -97,7 +101,10 @@ static const struct known_option known_options[] = {
 	{ 0, "elf", true },
 	{ 0, "declarations", true },
 	{ 0, "sysroot", true },
+	{ 0, "symbols", true },
 	{ 0, "part", true },
+	{ 0, "raw", true },
+	{ 0, "kernel", true },
 	{ 0, "reader", true },
 	{ 'h', "help", false, print_help },
 	{ 0, "version", false, print_version },

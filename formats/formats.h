@@ -5,4 +5,6 @@
 #include "formats/source.h"
 
 struct image *kdump_open(struct query *q, const struct source *source);
+/* `description` is ARCH[@ADDRESS]. */
+struct image *raw_open(struct query *q, const struct source *source, const char *description);
 struct image *elf_core_open(struct query *q, const struct source *source);

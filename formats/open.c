@@ -5,7 +5,8 @@
 struct image *image_open(struct query *q, const char *path)
 {
 	const struct source *source = source_open(q, path);
-	struct image *image = kdump_open(q, source);
+	const char *raw = target_setting(q->target, "raw");
+	struct image *image = raw ? raw_open(q, source, raw) : kdump_open(q, source);
 
 	if (!image)
 		image = elf_core_open(q, source);

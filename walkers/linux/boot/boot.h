@@ -11,11 +11,9 @@ struct fault linux_load_types(struct query *q, struct module *module);
 bool linux_find_unlisted(struct query *q, const char *name, uint64_t *address);
 void linux_list_modules(struct query *q, struct module_list *modules);
 
-struct kallsyms_location;
-
+/* Sets the machine's page size from VMCOREINFO. */
+struct fault take_page_size(struct query *q);
 struct fault open_kernel_kallsyms(struct query *q, struct symbol_table **table);
-/* Adds the tables' addresses, moved by `shift`, to VMCOREINFO. */
-void note_kallsyms(struct query *q, struct kallsyms_location *location, uint64_t shift);
 
 struct fault load_module_symbols(struct query *q, struct module *module);
 /* Adds the code that the kernel makes at run time, as the pseudo-modules that /proc/kallsyms shows. */

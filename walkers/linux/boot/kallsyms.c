@@ -20,11 +20,11 @@ static uint64_t *table_address(struct kallsyms_location *location, size_t index)
 	return (uint64_t *)((char *)location + tables[index].offset);
 }
 
-void note_kallsyms(struct query *q, struct kallsyms_location *location, uint64_t shift)
+static void note_kallsyms(struct query *q, struct kallsyms_location *location)
 {
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
 		if (*table_address(location, i))
-			vmcoreinfo_set_symbol(q, tables[i].name, *table_address(location, i) + shift);
+			vmcoreinfo_set_symbol(q, tables[i].name, *table_address(location, i));
 }
 
 /* The tables are constants, which lie between the text and the variables. */
@@ -36,7 +36,7 @@ static bool search_image(struct query *q, struct kallsyms_location *location)
 
 	arena_rewind(q->scratch, &mark);
 	if (found)
-		note_kallsyms(q, location, 0);
+		note_kallsyms(q, location);
 	return found;
 }
 

@@ -1,5 +1,41 @@
 /* Where the kernel's own symbols come from. */
+#include "core/symbols/symbol_file.h"
 #include "walkers/linux/boot/boot.h"
+#include "walkers/linux/boot/outside.h"
+
+static void add_span(struct query *q, struct symbol_table *table, const char *first, const char *last)
+{
+	size_t start = table->find(table, first, 0), end = table->find(table, last, 0);
+
+	if (start < table->count && end < table->count)
+		PUSH(&q->target->arena, &table->spans,
+		     { table->address_of(table, start), table->address_of(table, end) + 1 });
+}
+
+/* Without spans, every variable would be taken for a part of the last function before it. */
+static void mark_if_only_code(struct query *q, struct symbol_table *table)
+{
+	if (table->find(table, "init_task", 0) < table->count)
+		return;
+	table->omission = "this kernel lists only its functions (it lacks CONFIG_KALLSYMS_ALL); supply its "
+			  "System.map with --symbols FILE";
+	add_span(q, table, "_stext", "_etext");
+	add_span(q, table, "_sinittext", "_einittext");
+}
+
+static struct fault load_kernel_symbols(struct query *q, struct module *kernel)
+{
+	const char *path = target_setting(q->target, "symbols");
+	size_t count;
+
+	if (!path)
+		return open_kernel_kallsyms(q, &kernel->symbols);
+
+	struct symbol *symbols = symbol_file_read(q, path, &count);
+
+	kernel->symbols = adopt_kernel_symbols(q, symbols, count, path);
+	return NO_FAULT;
+}
 
 struct fault linux_load_symbols(struct query *q, struct module *module)
 {
@@ -10,12 +46,8 @@ struct fault linux_load_symbols(struct query *q, struct module *module)
 		return fault;
 	if (module->name)
 		return load_module_symbols(q, module);
-	fault = open_kernel_kallsyms(q, &module->symbols);
+	fault = load_kernel_symbols(q, module);
+	if (!fault.kind)
+		mark_if_only_code(q, module->symbols);
 	return fault_while(q, fault, "cannot read the kernel's symbols");
-}
-
-bool linux_find_unlisted(struct query *q, const char *name, uint64_t *address)
-{
-	*address = vmcoreinfo_symbol(q, name);
-	return *address != 0;
 }

@@ -1,6 +1,8 @@
 /* Where the types of the kernel and its modules come from. */
 #include "core/types/btf.h"
 #include "walkers/linux/boot/boot.h"
+#include "walkers/linux/boot/outside.h"
+#include "walkers/linux/boot/search.h"
 
 static struct fault read_btf(struct query *q, struct range range, struct type_source *base,
 			     struct type_source **types)
@@ -17,26 +19,69 @@ static struct fault read_btf(struct query *q, struct range range, struct type_so
 			  : btf_open(q, blob, range.size, base, types);
 }
 
+/* The image may also hold the small blobs of built-in BPF programs, so the largest is the kernel's. */
+static struct range largest_btf(struct query *q, struct window window)
+{
+	static const char task[] = "\0task_struct";
+	const char *magic = q->target->machine.big_endian ? "\xeb\x9f\x01\x00" : "\x9f\xeb\x01\x00";
+	const uint8_t *end = window.bytes + window.size;
+	struct range largest = { 0 };
+
+	for (const uint8_t *at = window.bytes; (at = memmem(at, (size_t)(end - at), magic, 4)); at++) {
+		uint64_t size = end - at < BTF_HEADER_SIZE ? 0 : btf_size_from_header(at);
+
+		query_step(q);
+		if (size > largest.size && size <= (uint64_t)(end - at) && !at[size - 1] &&
+		    memmem(at, size, task, sizeof(task)))
+			largest = (struct range){ window.address + (uint64_t)(at - window.bytes), size };
+	}
+	return largest;
+}
+
+static struct range find_kernel_btf(struct query *q, const struct module *kernel)
+{
+	uint64_t start, stop;
+
+	/* Asking for a symbol that is not listed would start another search. */
+	if (!kernel->symbols->omission || vmcoreinfo_symbol(q, "__start_BTF")) {
+		bool listed = !symbol_address(q, "__start_BTF", &start).kind &&
+			      !symbol_address(q, "__stop_BTF", &stop).kind;
+
+		return listed ? (struct range){ start, stop - start } : (struct range){ 0 };
+	}
+	struct arena mark = *q->scratch;
+	struct range range = largest_btf(q, constants_window(q));
+
+	arena_rewind(q->scratch, &mark);
+	if (range.size) {
+		vmcoreinfo_set_symbol(q, "__start_BTF", range.start);
+		vmcoreinfo_set_symbol(q, "__stop_BTF", range.start + range.size);
+	}
+	return range;
+}
+
 static struct fault load_kernel_types(struct query *q, struct module *kernel)
 {
 	const char *path = target_setting(q->target, "btf");
-	uint64_t start, stop;
 
 	if (path) {
 		kernel->types = btf_open_file(q, path);
+		check_kernel_types(q, kernel->types, path);
 		return NO_FAULT;
 	}
 	struct fault fault = module_load_symbols(q, kernel);
 
 	if (fault.kind)
 		return fault;
-	if (symbol_address(q, "__start_BTF", &start).kind || symbol_address(q, "__stop_BTF", &stop).kind ||
-	    start == stop)
-		return fault_printf(q, FAULT_NO_TYPE,
-				    "this kernel was built without BTF (CONFIG_DEBUG_INFO_BTF), so the dump "
-				    "has no types: "
-				    "supply them with --btf FILE");
-	return read_btf(q, (struct range){ start, stop - start }, NULL, &kernel->types);
+
+	struct range range = find_kernel_btf(q, kernel);
+
+	if (range.size)
+		return read_btf(q, range, NULL, &kernel->types);
+	return fault_printf(q, FAULT_NO_TYPE,
+			    "the dump holds Linux %s and %zu of its symbols but no types (BTF, from "
+			    "CONFIG_DEBUG_INFO_BTF): supply them with --btf FILE or --elf vmlinux",
+			    vmcoreinfo_text(q, "OSRELEASE") ?: "", kernel->symbols->count);
 }
 
 /* A module's own section is freed after loading. The kernel keeps a copy, adjusted to its own BTF. */

@@ -3,6 +3,7 @@
 
 #include "core/rows/views.h"
 #include "walkers/linux/boot/boot.h"
+#include "walkers/linux/boot/discover.h"
 #include "walkers/linux/sched/cpus.h"
 
 /* For a fact that is nice to have: a kernel that does not keep it, or hides it, is not at fault. */
@@ -68,6 +69,11 @@ static struct cell kaslr_offset(struct query *q, struct value unused)
 	return vmcoreinfo_number(q, "KERNELOFFSET", &offset) ? number_cell(CELL_HEX, offset) : NULL_CELL;
 }
 
+static struct cell note_origin(struct query *q, struct value unused)
+{
+	return text_cell(vmcoreinfo_text(q, ORIGIN_KEY));
+}
+
 static void walk_system(struct query *q, struct value input, struct call *call)
 {
 	const struct machine *machine = &q->target->machine;
@@ -98,6 +104,7 @@ const struct command sys_command = {
 			{ "uptime", CELL_TIME, .compute = uptime },
 			{ "build_id", CELL_TEXT },
 			{ "kaslr_offset", CELL_HEX, .compute = kaslr_offset },
+			{ "vmcoreinfo", CELL_TEXT, .compute = note_origin },
 			{ 0 },
 		},
 	.view = view_as_fields,

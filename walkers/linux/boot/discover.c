@@ -1,0 +1,244 @@
+#include "walkers/linux/boot/discover.h"
+
+#include "core/base/bytes.h"
+#include "walkers/linux/arch/arch.h"
+#include "walkers/linux/boot/boot.h"
+
+#define SMALLEST_PAGE 4096
+#define FIRST_KEY "OSRELEASE="
+/* The kernel keeps the text by itself, and again after a note's header and name. */
+#define NOTE_HEADER_SIZE 24
+#define MAX_TEXT_SIZE (64 * KIB)
+#define MAX_TEXTS 256
+/* A capture kernel is put below 4 GiB, and a first kernel's early allocations just above. */
+#define SECOND_KERNEL_REACH (5 * GIB)
+
+static const char *read_text(struct query *q, struct space *space, uint64_t address, struct fault *fault)
+{
+	const char *text = "";
+
+	if (!fault->kind)
+		*fault = space_read_string(space, address, UTSNAME_FIELD_SIZE, q->scratch, &text);
+	return text;
+}
+
+static struct fault check_utsname(struct query *q, struct space *memory)
+{
+	const char *release = vmcoreinfo_text(q, "OSRELEASE");
+	uint64_t name;
+	struct fault fault = vmcoreinfo_require(q, "SYMBOL(init_uts_ns)", &name);
+
+	/* Until 5.11 the note had no offset, and a reference count came first. */
+	name += vmcoreinfo_number_or(q, "OFFSET(uts_namespace.name)", 0);
+	if (!equal(read_text(q, memory, name, &fault), "Linux"))
+		name += 4;
+	if (equal(read_text(q, memory, name, &fault), "Linux") && release &&
+	    equal(read_text(q, memory, name + (uint64_t)UTS_RELEASE * UTSNAME_FIELD_SIZE, &fault), release))
+		return NO_FAULT;
+	return fault.kind ? fault : fault_at(FAULT_ABSENT, name);
+}
+
+static struct fault check_note(struct query *q, struct space *physical, uint64_t *text)
+{
+	struct space memory = { q->target, .physical = physical };
+	struct translation translation = { 0 };
+	struct fault fault = take_page_size(q);
+
+	/* A TLB of its own would be put in the target's arena, for every trial. */
+	memory.tlb = NEW_ARRAY(q->scratch, struct tlb_entry, TLB_ENTRIES);
+	if (!fault.kind)
+		fault = linux_arch(q)->kernel_paging(q, &memory.paging);
+	if (!fault.kind)
+		fault = check_utsname(q, &memory);
+	if (!fault.kind)
+		(void)space_translate(&memory, vmcoreinfo_symbol(q, "_stext"), &translation);
+	*text = translation.physical;
+	return fault;
+}
+
+struct fault try_kernel(struct query *q, struct discovery *discovery, struct kernel *kernel)
+{
+	struct image *image = q->target->image;
+	const char *own = image->vmcoreinfo;
+
+	image->vmcoreinfo = kernel->vmcoreinfo;
+
+	struct fault fault = check_note(q, discovery->physical, &kernel->text);
+
+	image->vmcoreinfo = own;
+	return fault;
+}
+
+static bool has_crashed(const struct kernel *kernel)
+{
+	return strstr(kernel->vmcoreinfo, "\nCRASHTIME=");
+}
+
+/* Of a kernel's several copies of the text, only those written at the crash say when it was. */
+static void add_kernel(struct query *q, struct discovery *discovery, struct kernel kernel)
+{
+	FOR_EACH_IN(known, discovery->kernels) {
+		if (known->text == kernel.text) {
+			if (has_crashed(&kernel) && !has_crashed(known))
+				*known = kernel;
+			return;
+		}
+	}
+	PUSH(q->scratch, &discovery->kernels, kernel);
+}
+
+struct text_search {
+	struct discovery *discovery;
+	bool exhaustive;
+	uint64_t end;
+	unsigned tried;
+};
+
+static void try_text_at(struct query *q, struct discovery *discovery, uint64_t address)
+{
+	struct window window = physical_window(q, (struct range){ address, MAX_TEXT_SIZE });
+	struct kernel kernel = {
+		(const char *)window.bytes + (address - window.address),
+		.origin = arena_printf(q->scratch, "found in memory at 0x%" PRIx64, address),
+	};
+
+	if (try_kernel(q, discovery, &kernel).kind)
+		discovery->misfit = kernel.vmcoreinfo;
+	else
+		add_kernel(q, discovery, kernel);
+}
+
+static bool look_for_text(struct query *q, struct window piece, void *context)
+{
+	struct text_search *search = context;
+
+	if (!search->end)
+		search->end = piece.address + SECOND_KERNEL_REACH;
+	for (size_t page = 0; page + NOTE_HEADER_SIZE + strlen(FIRST_KEY) <= piece.size;
+	     page += SMALLEST_PAGE)
+		for (size_t at = page; at <= page + NOTE_HEADER_SIZE; at += NOTE_HEADER_SIZE)
+			if (!memcmp(piece.bytes + at, FIRST_KEY, strlen(FIRST_KEY)) &&
+			    search->tried++ < MAX_TEXTS)
+				try_text_at(q, search->discovery, piece.address + at);
+	return search->exhaustive || !search->discovery->kernels.count || piece.address < search->end;
+}
+
+static void search_memory(struct query *q, struct discovery *discovery, bool exhaustive)
+{
+	struct text_search search = { discovery, exhaustive };
+
+	scan_physical(q, &(struct scan){ "VMCOREINFO", NOTE_HEADER_SIZE + strlen(FIRST_KEY), look_for_text,
+					 &search });
+	if (!discovery->kernels.count)
+		find_bare_kernels(q, discovery);
+}
+
+static const char *release_in(struct query *q, const char *text)
+{
+	text += strlen(FIRST_KEY);
+	return arena_strndup(q->scratch, text, MIN(strcspn(text, "\n"), UTSNAME_FIELD_SIZE));
+}
+
+static const struct kernel *choose_kernel(struct query *q, const struct discovery *discovery,
+					  const char *choice)
+{
+	struct text list = { q->scratch };
+	uint64_t number = 1, count = 0;
+
+	if (choice ? parse_number(choice, 10, &number) && number - 1 < discovery->kernels.count
+		   : discovery->kernels.count == 1)
+		return &discovery->kernels.items[number - 1];
+	FOR_EACH_IN(kernel, discovery->kernels)
+		text_printf(&list, "%s--kernel %" PRIu64 " is %s at 0x%" PRIx64 "%s", list.length ? "; " : "",
+			    ++count, release_in(q, kernel->vmcoreinfo), kernel->text,
+			    has_crashed(kernel) ? ", which crashed" : "");
+	if (choice)
+		query_fail_usage(q, "%s has no kernel '%s': %s", q->target->path, choice, text_string(&list));
+	query_fail(q, "%s holds %" PRIu64 " kernels, so choose one: %s", q->target->path, count,
+		   text_string(&list));
+}
+
+static struct fault explain_absence(struct query *q, const struct discovery *discovery)
+{
+	static const char start_key[] = "NUMBER(PHYS_OFFSET)=";
+	const char *path = q->target->path, *advice = "its pages are lost";
+
+	if (!discovery->misfit)
+		return fault_printf(
+			q, FAULT_NO_SYMBOL,
+			"%s has no VMCOREINFO, and no Linux kernel for %s was found in it: if it was "
+			"built without CONFIG_KALLSYMS_ALL, supply its System.map with --symbols",
+			path, q->target->machine.arch->name);
+
+	const char *start = strstr(discovery->misfit, start_key);
+
+	if (target_setting(q->target, "raw"))
+		advice = start ? arena_printf(q->scratch, "try --raw arm64@%.*s",
+					      (int)strcspn(start + strlen(start_key), "\n"),
+					      start + strlen(start_key))
+			       : "check the ARCH and ADDRESS of --raw";
+	return fault_printf(q, FAULT_NO_SYMBOL,
+			    "%s holds the VMCOREINFO of Linux %s, but not that kernel where it says: %s",
+			    path, release_in(q, discovery->misfit), advice);
+}
+
+/* A note that cannot be checked, because the file is damaged where it points, is trusted. */
+static bool is_note_usable(struct query *q, struct discovery *discovery)
+{
+	struct kernel noted = { vmcoreinfo(q) };
+
+	if (!noted.vmcoreinfo)
+		return false;
+
+	enum fault_kind kind = try_kernel(q, discovery, &noted).kind;
+
+	return kind == FAULT_NONE || kind == FAULT_TRUNCATED || kind == FAULT_IO || kind == FAULT_NO_SYMBOL;
+}
+
+/* Text reads the same in either byte order, so only a pointer shows that --raw names the wrong machine. */
+static void check_raw_machine(struct query *q)
+{
+	const struct machine *machine = &q->target->machine;
+	uint64_t pointer = vmcoreinfo_symbol(q, "prb") ?: vmcoreinfo_symbol(q, "log_buf"), target;
+	unsigned word_size = vmcoreinfo_symbol(q, "_stext") >> 32 ? 8 : 4;
+	struct translation translation;
+	struct space *memory = require_memory(q);
+
+	if (word_size != machine->word_size)
+		query_fail(q, "%s holds a %u-bit kernel: check the ARCH of --raw", q->target->path,
+			   8 * word_size);
+	if (pointer && !space_read_word(memory, pointer, &target).kind && target % 4 == 0 &&
+	    !space_translate(memory, target, &translation).kind)
+		return;
+	if (pointer)
+		query_fail(q, "the kernel in %s is not %s-endian: check the ARCH of --raw", q->target->path,
+			   machine->big_endian ? "big" : "little");
+}
+
+struct fault discover_kernel(struct query *q)
+{
+	struct image *image = q->target->image;
+	struct discovery discovery = { space_new_direct(q->target, image->physical) };
+	const char *choice = target_setting(q->target, "kernel"), *stale = image->vmcoreinfo;
+	bool usable = image->live || is_note_usable(q, &discovery);
+
+	if (usable && (!choice || image->live))
+		return NO_FAULT;
+	search_memory(q, &discovery, choice);
+	if (!discovery.kernels.count && stale)
+		return NO_FAULT; /* whatever then fails says where */
+	if (!discovery.kernels.count)
+		return explain_absence(q, &discovery);
+
+	const struct kernel *kernel = choose_kernel(q, &discovery, choice);
+
+	image->vmcoreinfo = kernel->vmcoreinfo;
+	vmcoreinfo_set(q, ORIGIN_KEY,
+		       arena_printf(q->scratch, "%s, %s", kernel->origin,
+				    usable  ? "as chosen with --kernel"
+				    : stale ? "in place of the dump's note, which is stale"
+					    : "since the dump has no note"));
+	if (target_setting(q->target, "raw") && !take_page_size(q).kind)
+		check_raw_machine(q);
+	return NO_FAULT;
+}

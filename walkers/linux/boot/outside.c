@@ -1,0 +1,194 @@
+#include "walkers/linux/boot/outside.h"
+
+#include <stdio.h>
+
+#include "walkers/linux/boot/boot.h"
+
+#define SAMPLE_STEP 16
+#define MAX_ABSENT_FUNCTIONS 32
+/* The image starts a little before _stext. Lower addresses are constants and per-CPU offsets. */
+#define MAX_IMAGE_HEAD (4 * MIB)
+
+static _Noreturn PRINTF_LIKE(3) void refuse(struct query *q, const char *path, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	const char *reason = arena_vprintf(q->scratch, format, arguments);
+
+	va_end(arguments);
+	query_fail(q, "%s is not of the dump's build of Linux %s: %s", path,
+		   vmcoreinfo_text(q, "OSRELEASE") ?: "", reason);
+}
+
+static bool address_in(const struct symbol_table *table, const char *name, uint64_t *address)
+{
+	size_t index = table->find(table, name, 0);
+
+	*address = index < table->count ? table->address_of(table, index) : 0;
+	return index < table->count;
+}
+
+static _Noreturn void refuse_address(struct query *q, const char *path, const char *name, uint64_t given,
+				     uint64_t actual)
+{
+	refuse(q, path, "it puts %s at 0x%" PRIx64 " after relocation, and the dump has it at 0x%" PRIx64,
+	       name, given, actual);
+}
+
+static void relocate(struct query *q, struct symbol *symbols, size_t count, const char *path)
+{
+	uint64_t mask = low_bits(8 * q->target->machine.word_size), linked = 0, actual;
+	struct fault fault = vmcoreinfo_require(q, "SYMBOL(_stext)", &actual);
+
+	if (fault.kind)
+		query_fail_with(q, fault_while(q, fault, "cannot relocate the symbols"));
+	for (size_t i = 0; i < count; i++) {
+		symbols[i].address &= mask;
+		if (equal(symbols[i].name, "_stext"))
+			linked = symbols[i].address;
+	}
+	if (!linked)
+		query_fail(q, "%s lacks _stext, so it is not the whole list of a kernel's symbols", path);
+	for (size_t i = 0; i < count; i++)
+		if (symbols[i].address >= linked - MAX_IMAGE_HEAD)
+			symbols[i].address = (symbols[i].address + actual - linked) & mask;
+}
+
+static void compare_with_note(struct query *q, const struct symbol_table *table, const char *path)
+{
+	static const char *const names[] = { "init_uts_ns", "swapper_pg_dir", "init_top_pgt",
+					     "prb",	    "log_buf",	      "clear_seq" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		uint64_t actual = vmcoreinfo_symbol(q, names[i]), given;
+
+		if (actual && address_in(table, names[i], &given) && given != actual)
+			refuse_address(q, path, names[i], given, actual);
+	}
+}
+
+static void check_banner(struct query *q, const struct symbol_table *table, const char *path)
+{
+	const char *banner;
+	uint64_t address;
+
+	if (address_in(table, "linux_banner", &address) &&
+	    !space_read_string(require_memory(q), address, 32, q->scratch, &banner).kind &&
+	    !starts_with(banner, "Linux version "))
+		refuse(q, path, "the kernel's banner is not where it puts linux_banner");
+}
+
+/* `*cursor` only moves forward, so the symbols must be asked for in order. */
+static bool has_symbol_at(struct query *q, const struct symbol_table *table, const struct symbol *wanted,
+			  size_t *cursor)
+{
+	struct symbol symbol;
+
+	while (*cursor < table->count && table->address_of(table, *cursor) < wanted->address)
+		++*cursor;
+	for (size_t i = *cursor; i < table->count && table->address_of(table, i) == wanted->address; i++) {
+		table->get(table, i, q->scratch, &symbol);
+		if (equal(symbol.name, wanted->name))
+			return true;
+	}
+	return false;
+}
+
+/* The two lists are filtered a little differently, so a few functions may be absent. None may have moved. */
+static void compare_with_kallsyms(struct query *q, const struct symbol_table *table, const char *path)
+{
+	struct symbol_table *own;
+	size_t cursor = 0, absent = 0;
+
+	if (open_kernel_kallsyms(q, &own).kind)
+		return;
+	for (size_t i = 0; i < own->count; i += SAMPLE_STEP) {
+		struct symbol symbol;
+		uint64_t given;
+
+		own->get(own, i, q->scratch, &symbol);
+		if ((symbol.type != 'T' && symbol.type != 't') || has_symbol_at(q, table, &symbol, &cursor))
+			continue;
+		if (address_in(table, symbol.name, &given))
+			refuse_address(q, path, symbol.name, given, symbol.address);
+		if (++absent > MAX_ABSENT_FUNCTIONS)
+			refuse(q, path, "it is cut short or lacks many of the dump's functions, such as %s",
+			       symbol.name);
+	}
+}
+
+struct symbol_table *adopt_kernel_symbols(struct query *q, struct symbol *symbols, size_t count,
+					  const char *path)
+{
+	relocate(q, symbols, count, path);
+
+	struct symbol_table *table = symbol_table_from_array(q, symbols, count);
+
+	compare_with_note(q, table, path);
+	compare_with_kallsyms(q, table, path);
+	check_banner(q, table, path);
+	return table;
+}
+
+/* A struct's size, or with a member its offset. Struct names repeat, so one that agrees is enough. */
+static bool disagrees(struct type_source *types, const char *tag, const char *member_name, uint64_t actual,
+		      uint64_t *given)
+{
+	const struct type *type;
+	bool known = false;
+
+	for (size_t i = 0; (type = types->find(types, NAME_STRUCT, tag, i)); i++) {
+		struct member member;
+
+		if (member_name && !type_find_member(type, member_name, &member))
+			continue;
+		*given = member_name ? member.bit_offset / 8 : type->size;
+		if (*given == actual)
+			return false;
+		known = true;
+	}
+	return known;
+}
+
+static void compare_layouts(struct query *q, struct type_source *types, const char *path)
+{
+	char *rest, *text = arena_strdup(q->scratch, vmcoreinfo(q) ?: "");
+
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+		char tag[64], member[64], digits[21];
+		uint64_t actual, given = 0;
+
+		if (sscanf(line, "SIZE(%63[^)])=%20s", tag, digits) == 2 &&
+		    parse_number(digits, 10, &actual) && disagrees(types, tag, NULL, actual, &given))
+			refuse(q, path, "its struct %s has %" PRIu64 " bytes, and the dump's has %" PRIu64,
+			       tag, given, actual);
+		if (sscanf(line, "OFFSET(%63[^.].%63[^)])=%20s", tag, member, digits) == 3 &&
+		    parse_number(digits, 10, &actual) && disagrees(types, tag, member, actual, &given))
+			refuse(q, path, "it puts %s.%s at byte %" PRIu64 ", and the dump has it at %" PRIu64,
+			       tag, member, given, actual);
+	}
+}
+
+/* Nearly every option of a build moves something in a task, and the first task's name never changes. */
+static void check_first_task(struct query *q, struct type_source *types, const char *path)
+{
+	const struct type *task = types->find(types, NAME_STRUCT, "task_struct", 0);
+	struct member comm;
+	struct space *memory;
+	const char *name;
+	uint64_t address;
+
+	if (!task || !type_find_member(task, "comm", &comm))
+		refuse(q, path, "it has no struct task_struct, so it is not a whole kernel's types");
+	if (!target_memory(q, &memory).kind && !symbol_address(q, "init_task", &address).kind &&
+	    !space_read_string(memory, address + comm.bit_offset / 8, 16, q->scratch, &name).kind &&
+	    !starts_with(name, "swapper"))
+		refuse(q, path, "by its struct task_struct, the first task is not called swapper");
+}
+
+void check_kernel_types(struct query *q, struct type_source *types, const char *path)
+{
+	compare_layouts(q, types, path);
+	check_first_task(q, types, path);
+}

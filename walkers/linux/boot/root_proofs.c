@@ -1,0 +1,114 @@
+/* What must hold of a variable before an address is taken for it. All but is_runqueues() need no types. */
+#include <ctype.h>
+
+#include "walkers/linux/boot/roots.h"
+#include "walkers/linux/boot/vmcoreinfo.h"
+
+#define MAX_CPUS 8192
+#define ORC_SAMPLE 64
+
+static bool read_number(struct query *q, uint64_t address, size_t size, uint64_t *number)
+{
+	return !space_read_integer(require_memory(q), address, size, number).kind;
+}
+
+static bool read_word(struct query *q, uint64_t address, uint64_t *word)
+{
+	return read_number(q, address, q->target->machine.word_size, word);
+}
+
+bool is_readable(struct query *q, uint64_t address)
+{
+	uint64_t byte;
+
+	return read_number(q, address, 1, &byte);
+}
+
+/* One neighbour that links back is enough, since the list may be what is corrupt. */
+bool is_list_head(struct query *q, uint64_t address)
+{
+	uint64_t word = q->target->machine.word_size, next, previous, back;
+
+	if (!read_word(q, address, &next) || !read_word(q, address + word, &previous))
+		return false;
+	return (read_word(q, next + word, &back) && back == address) ||
+	       (previous != address && read_word(q, previous, &back) && back == address);
+}
+
+bool is_cpu_or_none(struct query *q, uint64_t address)
+{
+	uint64_t cpu;
+
+	return read_number(q, address, 4, &cpu) && (cpu < MAX_CPUS || cpu == UINT32_MAX);
+}
+
+bool is_text(struct query *q, uint64_t address)
+{
+	const char *text;
+
+	if (space_read_string(require_memory(q), address, 32, q->scratch, &text).kind)
+		return false;
+	while (isprint((unsigned char)*text))
+		text++;
+	return !*text;
+}
+
+bool points_to_text(struct query *q, uint64_t address)
+{
+	return read_word(q, address, &address) && is_text(q, address);
+}
+
+/* The first CPU's runqueue has the first task, which is its own parent, for its idle task. */
+bool is_runqueues(struct query *q, uint64_t address)
+{
+	uint64_t offsets, offset = 0, pid;
+
+	if (!symbol_address(q, "__per_cpu_offset", &offsets).kind && !read_word(q, offsets, &offset))
+		return false;
+
+	struct value idle = GET(q, value_number(q, address + offset), rq, "idle");
+
+	return value_peek(q, GET(q, idle, task_struct, "pid"), &pid) && !pid &&
+	       value_same(q, GET(q, idle, task_struct, "real_parent"), idle);
+}
+
+/* A ring starts with the logarithm of its count of descriptors, and then points at them. */
+bool points_to_log_ring(struct query *q, uint64_t address)
+{
+	uint64_t ring, count_bits, descriptors;
+
+	return read_word(q, address, &ring) && read_number(q, ring, 4, &count_bits) && count_bits >= 4 &&
+	       count_bits <= 26 && read_word(q, ring + q->target->machine.word_size, &descriptors) &&
+	       is_readable(q, descriptors);
+}
+
+/* Whether so many offsets, each from its own place, lead in order into the kernel's code. */
+static bool are_orc_addresses(struct query *q, uint64_t start, size_t count)
+{
+	uint64_t previous = vmcoreinfo_symbol(q, "_stext"), offset;
+
+	for (uint64_t place = start; place < start + 4 * count; place += 4) {
+		if (!read_number(q, place, 4, &offset) || !offset)
+			return false;
+
+		uint64_t pc = place + sign_extend(offset, 32);
+
+		if (pc < previous || pc - previous > 64 * MIB ||
+		    (pc > place - 64 * KIB && pc < place + 64 * KIB))
+			return false;
+		previous = pc;
+	}
+	return true;
+}
+
+bool starts_orc_addresses(struct query *q, uint64_t address)
+{
+	return are_orc_addresses(q, address, ORC_SAMPLE) && !are_orc_addresses(q, address - 4, 2);
+}
+
+/* The entries follow the addresses. */
+bool starts_orc_entries(struct query *q, uint64_t address)
+{
+	return are_orc_addresses(q, address - (uint64_t)4 * ORC_SAMPLE, ORC_SAMPLE) &&
+	       !are_orc_addresses(q, address - 4, ORC_SAMPLE);
+}
