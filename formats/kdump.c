@@ -1,6 +1,7 @@
 /* Reads the pages of a kdump file, or of the parts of a split one. */
 #include "formats/kdump.h"
 
+#include "core/arch/arm64.h"
 #include "core/base/bytes.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
@@ -364,6 +365,13 @@ static void describe_image(struct query *q, struct kdump *kdump, const struct pa
 		.census = take_census,
 	};
 	notes_read(q, part->source, header->notes, image);
+	/* QEMU names no machine but x86. The size of arm64's register note is its own. */
+	if (!image->machine.arch && image->from_hypervisor &&
+	    image->notes.items[0].size == ARM64_PRSTATUS_SIZE)
+		image->machine.arch = &arm64_arch;
+	if (!image->machine.arch)
+		query_fail(q, "%s is a dump of an unsupported machine, '%s'", part->source->path,
+			   header->machine_name);
 	if (!image->vmcoreinfo && header->vmcoreinfo.size && header->vmcoreinfo.size < MAX_VMCOREINFO_SIZE)
 		image->vmcoreinfo = (const char *)source_read_copy(q, part->source, header->vmcoreinfo.start,
 								   header->vmcoreinfo.size);
@@ -389,9 +397,6 @@ struct image *kdump_open(struct query *q, const struct source *source)
 	const struct part *first = &kdump->parts.items[0];
 
 	kdump->header = &first->header;
-	if (!first->header.machine.arch)
-		query_fail(q, "%s is a dump of an unsupported machine, '%s'", source->path,
-			   first->header.machine_name);
 	kdump->existing = page_bitmap_new(arena, first->source, first->header.existing_bitmap);
 	kdump->stored = page_bitmap_new(arena, first->source, first->header.stored_bitmap);
 	FOR_EACH_IN(part, kdump->parts)

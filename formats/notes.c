@@ -1,10 +1,23 @@
 #include "formats/notes.h"
 
+#include <elf.h>
+
 #include "core/base/bytes.h"
 #include "core/target.h"
 
 #define NOTE_HEADER_SIZE 12
 #define MAX_NOTES_SIZE (256 * MIB)
+
+/*
+ * On arm64 QEMU writes no note of its own, but its second holds floating-point registers. kdump saves none,
+ * and a process's core describes the process first.
+ */
+static bool marks_hypervisor(const struct image *image, const struct note *note)
+{
+	if (!equal(note->name, "CORE") || note->type != NT_FPREGSET || image->notes.count != 2)
+		return equal(note->name, "QEMU");
+	return image->notes.items[0].type == NT_PRSTATUS;
+}
 
 static void add_note(struct query *q, struct image *image, struct note note)
 {
@@ -15,7 +28,7 @@ static void add_note(struct query *q, struct image *image, struct note note)
 	PUSH(arena, &image->notes, note);
 	if (equal(note.name, "VMCOREINFO") && note.size)
 		image->vmcoreinfo = (const char *)note.data;
-	if (equal(note.name, "QEMU"))
+	if (marks_hypervisor(image, &note))
 		image->from_hypervisor = true;
 }
 

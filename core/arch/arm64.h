@@ -13,6 +13,8 @@ enum arm64_register {
 	ARM64_REGISTER_COUNT,
 };
 
+#define ARM64_PRSTATUS_SIZE 392
+
 extern const struct arch arm64_arch;
 
 /* The shape of the tables, all but their root. False if the processor has no such shape. */
