@@ -177,9 +177,21 @@ static void add_pseudo_module(struct query *q, struct module_list *modules, cons
 	PUSH(arena, modules, module);
 }
 
+/* The pages in which kprobes run the instructions that they replaced. */
+static void add_probe_pages(struct query *q, struct symbol_array *symbols, const char *name)
+{
+	struct value cache = address_of_symbol(q, name);
+
+	if (!cache.fault && HAS(q, kprobe_insn_cache, "sym") && HAS(q, kprobe_insn_page, "insns"))
+		FOR_EACH(page, LIST(q, GET(q, cache, kprobe_insn_cache, "pages"), kprobe_insn_page, "list"))
+			add_code(q, symbols, GET(q, page.value, kprobe_insn_page, "insns"),
+				 value_number(q, q->target->machine.page_size),
+				 value_string_or(q, GET(q, cache, kprobe_insn_cache, "sym"), NULL));
+}
+
 void list_generated_code(struct query *q, struct module_list *modules)
 {
-	struct symbol_array trampolines = { 0 }, programs = { 0 };
+	struct symbol_array trampolines = { 0 }, programs = { 0 }, probes = { 0 };
 
 	if (HAS(q, ftrace_ops, "list") && has_symbol(q, "ftrace_ops_trampoline_list"))
 		FOR_EACH(ops, LIST(q, global(q, "ftrace_ops_trampoline_list"), ftrace_ops, "list"))
@@ -194,6 +206,9 @@ void list_generated_code(struct query *q, struct module_list *modules)
 				 value_string_or(q, GET(q, symbol.value, bpf_ksym, "name"), NULL));
 		}
 	}
+	add_probe_pages(q, &probes, "kprobe_insn_slots");
+	add_probe_pages(q, &probes, "kprobe_optinsn_slots");
+	add_pseudo_module(q, modules, "__builtin__kprobes", &probes);
 	add_pseudo_module(q, modules, "__builtin__ftrace", &trampolines);
 	add_pseudo_module(q, modules, "bpf", &programs);
 }

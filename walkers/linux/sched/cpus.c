@@ -31,9 +31,37 @@ static struct iterator iterate_mask(struct query *q, const char *name)
 	return iterate_bits(q, address_of_symbol(q, name), count);
 }
 
+static bool mask_holds(struct query *q, const char *name, uint64_t cpu)
+{
+	uint64_t word_size = q->target->machine.word_size, bits = 8 * word_size;
+	struct value word = value_offset(q, address_of_symbol(q, name), cpu / bits * word_size);
+
+	return value_or(q, value_as(q, word, type_word(q)), 0) >> cpu % bits & 1;
+}
+
+static bool next_cpu_in_use(struct iterator *iterator)
+{
+	for (struct iterator *possible = iterator->state; iterator_next(possible);) {
+		iterator->value = possible->value;
+		iterator->index = possible->index;
+		if (mask_holds(iterator->q, "__cpu_online_mask", possible->index) ||
+		    mask_holds(iterator->q, "__cpu_active_mask", possible->index))
+			return true;
+	}
+	return false;
+}
+
+/* A CPU that a panic stops may mark itself offline, but for the scheduler it stays active. */
 struct iterator iterate_online_cpus(struct query *q)
 {
-	return iterate_mask(q, "__cpu_online_mask");
+	if (is_uniprocessor(q) || crashed_cpu(q).fault || address_of_symbol(q, "__cpu_active_mask").fault ||
+	    address_of_symbol(q, "__cpu_possible_mask").fault)
+		return iterate_mask(q, "__cpu_online_mask");
+
+	struct iterator *possible = NEW(q->scratch, struct iterator);
+
+	*possible = iterate_possible_cpus(q);
+	return (struct iterator){ .q = q, .advance = next_cpu_in_use, .state = possible };
 }
 
 struct iterator iterate_possible_cpus(struct query *q)
