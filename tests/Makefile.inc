@@ -33,3 +33,7 @@ bench: inquest
 	$(srcdir)/tests/bench/run ./inquest $(JOBS)
 check_PROGRAMS += tests/unit/test_output
 check_PROGRAMS += tests/unit/test_x86_64_unwind
+check_PROGRAMS += tests/unit/test_arm64_paging
+check_PROGRAMS += tests/unit/test_arm64_unwind
+check_PROGRAMS += tests/unit/test_mips_paging
+check_PROGRAMS += tests/unit/test_mips_unwind

@@ -14,6 +14,10 @@ DUMPS = [
     ("x86_64-6.12", "vmcore.zstd"),
     ("x86_64-new", "vmcore.zstd"),
     ("x86_64-new", "qemu.elf"),
+    ("arm64-6.12-16k", "vmcore.elf"),
+    ("arm64-new", "vmcore.elf"),
+    ("arm64-new", "qemu.flat"),
+    ("mips-6.1-kdump", "vmcore.elf"),
 ]
 
 # makedumpfile 1.7.8 takes some tail pages of this kernel's slabs for free ones, and drops them.
@@ -133,6 +137,12 @@ def test_report(dump):
     assert (report["kind"], report["title"]) == ("sysrq", "kernel panic: sysrq triggered crash")
     (task,) = report["sections"]["bt"]["rows"]
     assert f"pid {task['pid']}" in dump.truth("planted").splitlines()
+    assert all(frame["guessed"] == dump.arguments[0].name.endswith(".raw") for frame in task["frames"])
+    if report["arch"].startswith("mips"):  # these kernels print no stack when they panic
+        names = [frame["function"] for frame in task["frames"]]
+        assert names[names.index("panic"):] == ["panic", "sysrq_handle_crash", "__handle_sysrq", "write_sysrq_trigger",
+                                                "proc_reg_write", "vfs_write", "ksys_write", "syscall_common"]
+        return
 
     # The kernel printed this stack itself, a little further down.
     log = "\n".join(row["text"] for row in rows(*dump.arguments, "log"))
@@ -141,4 +151,3 @@ def test_report(dump):
     start = [name for name, _ in printed].index("sysrq_handle_crash")
     assert unwound[start - len(printed):] == printed[start:]
     assert "panic" in [name for name, _ in unwound]
-    assert not any(frame["guessed"] for frame in task["frames"])

@@ -46,8 +46,9 @@ static bool looks_like_root(struct query *q, uint64_t root)
 
 	if (!points_to_table(q, empty, &table) || table - root > MAX_GAP_TO_EMPTY_TABLE)
 		return false;
-	/* The kernel maps nothing this far from the start of its segment. */
-	for (uint64_t index = 2; index < 8; index++)
+	/* These are a user's on 32 bits, and on 64 far beyond what the kernel maps. The smallest root has
+	 * two. */
+	for (uint64_t index = 2; index < (q->target->machine.page_size < 64 * KIB ? 8 : 2); index++)
 		if (entry_at(q, root, index) != empty)
 			return false;
 	return true;
