@@ -22,8 +22,12 @@ pkgconfig_DATA = core/inquest.pc
 
 EXTRA_DIST = LICENSE core/libinquest.map docs packages.txt quickstart scripts
 
+exampledir = $(docdir)/examples
+dist_example_DATA = examples/tasks.c
+
 include core/Makefile.inc
 include formats/Makefile.inc
 include walkers/Makefile.inc
 include cli/Makefile.inc
+include python/Makefile.inc
 include tests/Makefile.inc

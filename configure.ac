@@ -12,6 +12,7 @@ LT_INIT([disable-static])
 AM_PATH_PYTHON([3.9])
 
 PKG_CHECK_MODULES([DEPENDENCIES], [libelf libdw libzstd libdeflate snappy])
+PKG_CHECK_MODULES([EDIT], [libedit])
 
 AC_ARG_WITH([lzo],
 	[AS_HELP_STRING([--without-lzo], [do not read lzo dumps; a program linked with liblzo2 falls under the GPL])])

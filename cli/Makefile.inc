@@ -1,5 +1,11 @@
 bin_PROGRAMS = inquest
-inquest_LDADD = libinternal.la
+inquest_CPPFLAGS = $(AM_CPPFLAGS) $(EDIT_CFLAGS)
+inquest_LDADD = libinternal.la $(EDIT_LIBS)
 inquest_SOURCES = cli/main.c
 inquest_SOURCES += cli/options.c
 inquest_SOURCES += cli/options.h
+inquest_SOURCES += cli/shell.c
+inquest_SOURCES += cli/shell.h
+inquest_SOURCES += cli/shell_editor.c
+inquest_SOURCES += cli/shell_output.c
+inquest_SOURCES += cli/shell_pager.c

@@ -1,6 +1,7 @@
 #include <signal.h>
 
 #include "cli/options.h"
+#include "cli/shell.h"
 
 static struct inquest *running;
 static volatile sig_atomic_t stop_signal;
@@ -24,11 +25,6 @@ static void handle_signals(struct inquest *inquest)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
-static int severity(enum inquest_status status)
-{
-	return status == INQUEST_PARTIAL ? 1 : status == INQUEST_COMPLETE ? 0 : 1 + (int)status;
-}
-
 static enum inquest_status explained(struct inquest *inquest, enum inquest_status status)
 {
 	if (*inquest_error(inquest) && !stop_signal)
@@ -47,9 +43,10 @@ static enum inquest_status run_pipelines(struct inquest *inquest, const struct o
 		enum inquest_status status = explained(
 			inquest, inquest_run(inquest, options->pipelines[i], options->format, stdout));
 
-		if (severity(status) > severity(worst))
-			worst = status;
+		worst = worse_status(worst, status);
 	}
+	if ((options->script || options->interactive) && !stop_signal)
+		return worse_status(worst, run_shell(inquest, options, &stop_signal));
 	return worst;
 }
 

@@ -13,6 +13,8 @@ static const char usage[] =
 	"prints the report. 'inquest help' lists the commands.\n"
 	"\n"
 	"  -c PIPELINE          run this; repeat it for several commands on one opening\n"
+	"  -i                   the interactive shell; if standard input is no terminal, its lines are run\n"
+	"      --script FILE    run each line of FILE, or of standard input for -\n"
 	"  -f text|json|csv     the output format\n"
 	"      --json           the same as -f json\n"
 	"  -t, --btf FILE       types from outside: raw BTF, or an ELF file with .BTF\n"
@@ -81,6 +83,18 @@ static void set_format(struct parser *parser, const char *format)
 	parser->format = format ? format : "json";
 }
 
+static void set_interactive(struct parser *parser, const char *unused)
+{
+	parser->options->interactive = true;
+}
+
+static void set_script(struct parser *parser, const char *path)
+{
+	if (parser->options->script)
+		reject("there can be one script, which may 'source' others: ", path);
+	parser->options->script = path;
+}
+
 static void print_help(struct parser *parser, const char *unused)
 {
 	fputs(usage, stdout);
@@ -95,6 +109,8 @@ static void print_version(struct parser *parser, const char *unused)
 
 static const struct known_option known_options[] = {
 	{ 'c', "command", true, add_pipeline },
+	{ 'i', "interactive", false, set_interactive },
+	{ 0, "script", true, set_script },
 	{ 'f', "format", true, set_format },
 	{ 0, "json", false, set_format },
 	{ 't', "btf", true },
@@ -198,7 +214,7 @@ static void parse_words(struct parser *parser, char **words)
 	}
 }
 
-static enum inquest_format choose_format(const char *name)
+enum inquest_format choose_format(const char *name)
 {
 	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
 
@@ -242,7 +258,7 @@ void parse_options(int argc, char **argv, struct options *options)
 		fputs(usage, stderr);
 		exit(INQUEST_USAGE);
 	}
-	if (parser.in_command || !options->pipeline_count)
+	if (parser.in_command || !(options->pipeline_count || options->interactive || options->script))
 		add_pipeline(&parser, parser.in_command ? checked(command) : "report");
 	free(command);
 	move_slim_last(options);

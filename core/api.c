@@ -1,7 +1,11 @@
 /* The public functions for opening a target and running commands on it. */
+#include "core/api.h"
+
 #include <stdlib.h>
 
 #include "config.h"
+#include "core/rows/complete.h"
+#include "core/rows/escape.h"
 #include "core/rows/pipeline.h"
 #include "core/rows/writer.h"
 #include "core/target.h"
@@ -102,6 +106,32 @@ enum inquest_status inquest_open(struct inquest *inquest, const char *path)
 	return open_with(inquest, open_file, (void *)path);
 }
 
+/* A call from within a visit sees the memory that the running walk sees. */
+static void refresh_unless_nested(struct inquest *inquest)
+{
+	if (!inquest->target.query)
+		target_refresh(&inquest->target);
+}
+
+static void fail_unopened(struct query *q, void *unused)
+{
+	query_fail_usage(q, "no target is open: call inquest_open() first");
+}
+
+enum inquest_status api_query(struct inquest *inquest, void (*work)(struct query *, void *), void *argument)
+{
+	refresh_unless_nested(inquest);
+	return query_run(&inquest->target, inquest->target.system ? work : fail_unopened, argument);
+}
+
+const char *api_answer(struct query *q, const char *text)
+{
+	struct arena *answers = &OUTER(q->target, struct inquest, target)->answers;
+
+	arena_free(answers);
+	return arena_strdup(answers, text);
+}
+
 struct run_request {
 	const char *pipeline;
 	enum inquest_format format;
@@ -112,14 +142,48 @@ static void run_pipeline(struct query *q, void *argument)
 {
 	const struct run_request *request = argument;
 
-	target_refresh(q->target);
 	*q->outcome = pipeline_run(q, request->pipeline, writer_new(q, request->format, request->out), NULL);
 }
 
 enum inquest_status inquest_run(struct inquest *inquest, const char *pipeline, enum inquest_format format,
 				FILE *out)
 {
+	refresh_unless_nested(inquest);
 	return query_run(&inquest->target, run_pipeline, &(struct run_request){ pipeline, format, out });
+}
+
+static void find_completions(struct query *q, void *completion)
+{
+	complete_line(q, completion);
+}
+
+size_t inquest_complete(struct inquest *inquest, const char *line,
+			void (*offer)(void *context, const char *word), void *context)
+{
+	struct completion completion = { line, offer, context, strlen(line) };
+
+	query_run(&inquest->target, find_completions, &completion);
+	return completion.word_start;
+}
+
+struct measurement {
+	const char *line;
+	size_t length;
+};
+
+static void measure_pipeline(struct query *q, void *argument)
+{
+	struct measurement *measurement = argument;
+
+	measurement->length = pipeline_length(q, measurement->line);
+}
+
+size_t inquest_pipeline_length(struct inquest *inquest, const char *line)
+{
+	struct measurement measurement = { line, strlen(line) };
+
+	query_run(&inquest->target, measure_pipeline, &measurement);
+	return measurement.length;
 }
 
 void inquest_interrupt(struct inquest *inquest)
@@ -130,4 +194,21 @@ void inquest_interrupt(struct inquest *inquest)
 const char *inquest_error(const struct inquest *inquest)
 {
 	return inquest->target.error;
+}
+
+bool inquest_fault(struct inquest *inquest, struct inquest_fault *fault)
+{
+	const struct target *target = &inquest->target;
+
+	if (!target->fault.kind)
+		return false;
+	arena_free(&inquest->answers);
+
+	const char *message =
+		*target->error ? target->error
+			       : escape(&inquest->answers, fault_describe(&inquest->answers, target->fault));
+
+	*fault = (struct inquest_fault){ fault_name(target->fault.kind), message, target->fault.address,
+					 fault_is_about_memory(target->fault) };
+	return true;
 }

@@ -4,8 +4,8 @@
 
 static void prepare_head(struct query *q, struct call *call)
 {
-	const char *operand = call_operand(call, 0);
-	uint64_t rows_left = operand ? call_number(q, call, operand) : DEFAULT_ROWS;
+	const char *operand = call_operand(call, 0); /* -5, as for the program of this name, is 5 */
+	uint64_t rows_left = operand ? call_number(q, call, operand + (*operand == '-')) : DEFAULT_ROWS;
 
 	call->state = arena_copy(q->lasting, &rows_left, sizeof(rows_left));
 }

@@ -1,8 +1,7 @@
 #include "core/base/text.h"
 #include "core/expr/display.h"
-#include "core/expr/expr.h"
-#include "core/rows/command.h"
 #include "core/rows/printer.h"
+#include "core/rows/term.h"
 #include "core/target.h"
 #include "core/types/builtin.h"
 
@@ -11,7 +10,7 @@
 #define LINE_WIDTH 100
 
 struct print {
-	const struct expr *expr;
+	struct term term;
 	struct display display;
 };
 
@@ -27,7 +26,6 @@ static uint64_t limit_option(struct query *q, const struct call *call, const cha
 static void prepare_print(struct query *q, struct call *call)
 {
 	struct print *print = call->state = NEW(q->lasting, struct print);
-	struct scope scope = { .item_type = call->previous ? call_item_type(q, call->previous) : NULL };
 
 	if (!*call->text && !call->previous)
 		query_fail_usage(q,
@@ -36,14 +34,14 @@ static void prepare_print(struct query *q, struct call *call)
 					   .length = limit_option(q, call, "length"),
 					   .hex = call_option(call, "hex"),
 					   .hide_zeros = call_option(call, "nonzero") };
-	print->expr = expr_parse(q, *call->text ? call->text : "$", &scope);
-	call->item_type = print->expr->type;
+	print->term = term_parse_object(q, call, *call->text ? call->text : "$");
+	call->item_type = print->term.type;
 }
 
-static void walk_print(struct query *q, struct value input, struct call *call)
+static void print_item(struct query *q, const struct item *item, struct call *call)
 {
 	const struct print *print = call->state;
-	struct value value = expr_evaluate(q, print->expr, &(struct scope){ .item = input });
+	struct value value = term_value(q, &print->term, item);
 
 	if (value.fault == FAULT_INVALID && !call->previous)
 		query_fail_with(q, value_fault(value));
@@ -51,6 +49,11 @@ static void walk_print(struct query *q, struct value input, struct call *call)
 	if (call->next)
 		value_check(q, value);
 	YIELD_WITH(q, call, value.fault || value_own_text(value) ? ABSENT : value, &value);
+}
+
+static void walk_print(struct query *q, struct value input, struct call *call)
+{
+	print_item(q, NULL, call);
 }
 
 static const struct print *print_of(const struct item *item)
@@ -65,14 +68,14 @@ static struct value value_of(const struct item *item)
 
 static struct cell expression_cell(struct query *q, const struct item *item)
 {
-	return text_cell(print_of(item)->expr->text);
+	return text_cell(print_of(item)->term.name);
 }
 
 static struct cell type_cell(struct query *q, const struct item *item)
 {
 	struct value value = value_of(item);
 
-	return text_cell(type_spell(q->scratch, value.fault ? print_of(item)->expr->type : value.type, NULL));
+	return text_cell(type_spell(q->scratch, value.fault ? print_of(item)->term.type : value.type, NULL));
 }
 
 static struct cell data_cell(struct query *q, const struct item *item)
@@ -231,4 +234,5 @@ const struct command print_command = {
 	.view = view_value,
 	.prepare = prepare_print,
 	.walk = walk_print,
+	.receive = print_item,
 };

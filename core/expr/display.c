@@ -48,14 +48,6 @@ static struct cell string_cell(struct displayer *displayer, const char *text)
 	return text_cell(displayer->how.as_source ? quote(displayer->q, text, SIZE_MAX) : text);
 }
 
-/* `u8` is a number, though it is an unsigned char. */
-static bool is_character(const struct type *type)
-{
-	while (type->kind == TYPE_QUALIFIER)
-		type = type->target;
-	return type_is_byte(type) && (type->kind != TYPE_TYPEDEF || equal(type->plain->name, "char"));
-}
-
 /* Arrays of unsigned char hold names, but also hardware addresses, which a string would cut short. */
 static bool holds_text(struct query *q, struct value array)
 {
@@ -63,7 +55,7 @@ static bool holds_text(struct query *q, struct value array)
 	uint8_t bytes[MAX_STRING];
 	size_t size = MIN(type->size, sizeof(bytes));
 
-	if (!is_character(type->target))
+	if (!type_is_character(type->target))
 		return false;
 	if (equal(type->target->plain->name, "char") || value_bytes(q, array, bytes, size).kind)
 		return true;
@@ -169,7 +161,7 @@ static struct cell scalar_cell(struct displayer *displayer, struct value value)
 	if (value.fault)
 		return fault_cell(value_fault(value));
 	if (type->kind == TYPE_POINTER)
-		return pointer_cell(displayer, value, is_character(type->target));
+		return pointer_cell(displayer, value, type_is_character(type->target));
 	if (type->kind == TYPE_FLOAT)
 		return real_cell(displayer, real_of(value), type->size == sizeof(float));
 	/* A bool that holds anything else is a sign of corruption, which "true" would hide. */

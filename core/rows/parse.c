@@ -125,6 +125,24 @@ const char *find_unnested(const char *text, const char *wanted)
 	return text;
 }
 
+const char *last_word(const char *text)
+{
+	const char *word = text;
+
+	while (*(text = find_unnested(text, SPACES)))
+		word = ++text;
+	return word;
+}
+
+bool is_identifier(const char *text)
+{
+	const char *next = text;
+
+	while (isalnum((unsigned char)*next) || *next == '_')
+		next++;
+	return next > text && !*next && !isdigit((unsigned char)*text);
+}
+
 /* A `|` ends a stage. In an expression it does so only if a command's name follows; otherwise it is C's. */
 static const char *end_of_stage(struct query *q, const char *text, bool in_expression)
 {

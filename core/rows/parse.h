@@ -20,6 +20,9 @@ struct stage_text {
 struct stage_text stage_at(struct query *q, const char *text);
 /* The first of the `wanted` characters outside quotes and brackets, or the end of the text. */
 const char *find_unnested(const char *text, const char *wanted);
+/* Where the last word starts. Quotes and brackets keep a word together. */
+const char *last_word(const char *text);
+bool is_identifier(const char *text);
 /* Ends the query with the problem and the command's usage. */
 _Noreturn void fail_call(struct query *q, const struct call *call, const char *problem);
 

@@ -7,7 +7,7 @@
 
 #define MAX_FAULTS_EXPLAINED 5
 
-struct writer *writer_new(struct query *q, enum inquest_format format, FILE *out)
+static struct writer *writer_for_format(struct query *q, enum inquest_format format, FILE *out)
 {
 	switch (format) {
 	case INQUEST_TEXT:
@@ -19,6 +19,15 @@ struct writer *writer_new(struct query *q, enum inquest_format format, FILE *out
 		return csv_writer_new(q, out);
 	}
 	query_fail_usage(q, "there is no output format %d", (int)format);
+}
+
+struct writer *writer_new(struct query *q, enum inquest_format format, FILE *out)
+{
+	struct writer *writer = writer_for_format(q, format, out);
+
+	writer->format = format;
+	writer->out = out;
+	return writer;
 }
 
 const char *status_name(enum inquest_status status)

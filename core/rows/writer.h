@@ -31,6 +31,9 @@ struct writer {
 	/* In place of `write_row`, for one that asks for the cells that it wants. False stops the pipeline.
 	 */
 	bool (*take_item)(struct writer *writer, const struct item *item);
+	/* As writer_new() was told, for a command that makes writers of its own. */
+	enum inquest_format format;
+	FILE *out;
 };
 
 struct writer *writer_new(struct query *q, enum inquest_format format, FILE *out);

@@ -50,3 +50,17 @@ static inline bool type_is_byte(const struct type *type)
 {
 	return type->plain->kind == TYPE_INTEGER && type->size == 1;
 }
+
+/* `u8` is a number, though it is an unsigned char. */
+static inline bool type_is_character(const struct type *type)
+{
+	while (type->kind == TYPE_QUALIFIER)
+		type = type->target;
+	return type_is_byte(type) && (type->kind != TYPE_TYPEDEF || equal(type->plain->name, "char"));
+}
+
+/* An array of characters, or a pointer to them. */
+static inline bool type_holds_text(const struct type *type)
+{
+	return (type_is_array(type) || type_is_pointer(type)) && type_is_character(type->plain->target);
+}

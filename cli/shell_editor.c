@@ -1,0 +1,189 @@
+/* Line editing, history and completion, through libedit. */
+#include <errno.h>
+#include <histedit.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/shell.h"
+
+#define HISTORY_LINES 2000
+#define MAX_CHOICES_SHOWN 100
+
+struct editor {
+	struct shell *shell;
+	EditLine *line;
+	History *history;
+	char *history_path; /* NULL if there is no home to keep it in */
+};
+
+struct choices {
+	char **words;
+	size_t count;
+};
+
+static void add_choice(void *context, const char *word)
+{
+	struct choices *choices = context;
+
+	choices->words = checked(reallocarray(choices->words, choices->count + 1, sizeof(char *)));
+	choices->words[choices->count++] = checked(strdup(word));
+}
+
+static int compare_words(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Sorted. Gives where in `line` the word that they would replace starts. */
+static size_t find_choices(struct editor *editor, const char *line, struct choices *choices)
+{
+	size_t start = inquest_complete(editor->shell->inquest, line, add_choice, choices);
+	const char *name;
+
+	for (size_t i = 0; start == strspn(line, " ") && (name = shell_command_name(i)); i++)
+		if (strlen(name) > 1 && !strncmp(name, line + start, strlen(line + start)))
+			add_choice(choices, name);
+	if (choices->count)
+		qsort(choices->words, choices->count, sizeof(char *), compare_words);
+	return start;
+}
+
+static size_t common_length(const struct choices *choices)
+{
+	const char *first = choices->words[0], *last = choices->words[choices->count - 1];
+	size_t length = 0;
+
+	while (first[length] && first[length] == last[length])
+		length++;
+	return length;
+}
+
+static void show_choices(EditLine *line, const struct choices *choices)
+{
+	size_t shown = choices->count < MAX_CHOICES_SHOWN ? choices->count : MAX_CHOICES_SHOWN;
+	int width = 0, screen_width = 0;
+
+	el_get(line, EL_GETTC, "co", &screen_width, NULL);
+	for (size_t i = 0; i < shown; i++)
+		if ((int)strlen(choices->words[i]) + 2 > width)
+			width = (int)strlen(choices->words[i]) + 2;
+
+	size_t across = width && screen_width > width ? (size_t)((screen_width - 1) / width) : 1;
+
+	for (size_t i = 0; i < shown; i++)
+		printf("%s%-*s", i % across ? "" : "\n", width, choices->words[i]);
+	if (shown < choices->count)
+		printf("\nand %zu more", choices->count - shown);
+	putchar('\n');
+	fflush(stdout);
+}
+
+/* Adds what all the choices share or, if that is nothing, lists them. */
+static unsigned char complete(EditLine *line, int key)
+{
+	const LineInfo *info = el_line(line);
+	char *typed = checked(strndup(info->buffer, (size_t)(info->cursor - info->buffer)));
+	struct choices choices = { 0 };
+	struct editor *editor;
+
+	el_get(line, EL_CLIENTDATA, &editor);
+
+	size_t word_length = strlen(typed) - find_choices(editor, typed, &choices);
+	size_t shared = choices.count ? common_length(&choices) : 0;
+	unsigned char action = CC_REFRESH_BEEP;
+
+	if (shared > word_length) {
+		choices.words[0][shared] = '\0';
+		el_insertstr(line, choices.words[0] + word_length);
+		action = CC_REFRESH;
+	} else if (choices.count > 1) {
+		show_choices(line, &choices);
+		action = CC_REDISPLAY;
+	}
+	for (size_t i = 0; i < choices.count; i++)
+		free(choices.words[i]);
+	free(choices.words);
+	free(typed);
+	return action;
+}
+
+static char *prompt(EditLine *line)
+{
+	static char text[] = "inquest> ";
+
+	return text;
+}
+
+static void load_history(struct editor *editor)
+{
+	const char *home = getenv("HOME");
+	HistEvent event;
+
+	editor->history = checked(history_init());
+	history(editor->history, &event, H_SETSIZE, HISTORY_LINES);
+	history(editor->history, &event, H_SETUNIQUE, 1);
+	if (home && asprintf(&editor->history_path, "%s/.inquest_history", home) >= 0)
+		history(editor->history, &event, H_LOAD, editor->history_path);
+	else
+		editor->history_path = NULL;
+}
+
+struct editor *editor_new(struct shell *shell)
+{
+	struct editor *editor = checked(calloc(1, sizeof(*editor)));
+
+	setlocale(LC_CTYPE, "");
+	editor->shell = shell;
+	load_history(editor);
+	editor->line = checked(el_init("inquest", stdin, isatty(STDOUT_FILENO) ? stdout : stderr, stderr));
+	el_set(editor->line, EL_CLIENTDATA, editor);
+	el_set(editor->line, EL_PROMPT, prompt);
+	el_set(editor->line, EL_EDITOR, "emacs");
+	el_set(editor->line, EL_SIGNAL, 1);
+	el_set(editor->line, EL_HIST, history, editor->history);
+	el_set(editor->line, EL_ADDFN, "complete", "Complete the word before the cursor", complete);
+	el_set(editor->line, EL_BIND, "^I", "complete", NULL);
+	el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
+	el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+	el_source(editor->line, NULL);
+	return editor;
+}
+
+/* The file is written at once, so that a lost connection loses nothing. */
+static void remember(struct editor *editor, const char *line)
+{
+	char *entry = checked(strndup(line, strcspn(line, "\n")));
+	HistEvent event;
+
+	if (entry[strspn(entry, " \t")] && history(editor->history, &event, H_ENTER, entry) > 0 &&
+	    editor->history_path)
+		history(editor->history, &event, H_SAVE, editor->history_path);
+	free(entry);
+}
+
+const char *editor_read_line(struct editor *editor)
+{
+	int length;
+
+	el_resize(editor->line);
+
+	const char *line = el_gets(editor->line, &length);
+	bool cancelled = !line && length < 0 && errno == EINTR;
+
+	if (line) {
+		remember(editor, line);
+		return line;
+	}
+	fputc('\n', stderr);
+	return cancelled ? "" : NULL;
+}
+
+void editor_free(struct editor *editor)
+{
+	el_end(editor->line);
+	history_end(editor->history);
+	free(editor->history_path);
+	free(editor);
+}

@@ -1,0 +1,151 @@
+/* Sends a command's output to a file, a program or a pager. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/shell.h"
+
+/* The exit statuses by which the system's shell says that it could not run the program. */
+#define NOT_EXECUTABLE 126
+#define NOT_FOUND 127
+
+char *typed_path(const char *text)
+{
+	const char *home = getenv("HOME");
+	size_t length = strlen(text);
+	char *path;
+
+	if (length >= 2 && strchr("\"'", *text) && text[length - 1] == *text)
+		return checked(strndup(text + 1, length - 2));
+	if (!home || strncmp(text, "~/", 2) != 0)
+		return checked(strdup(text));
+	return checked(asprintf(&path, "%s%s", home, text + 1) < 0 ? NULL : path);
+}
+
+static bool is_same_file(const struct stat *file, const char *path)
+{
+	struct stat other;
+
+	return path && !stat(path, &other) && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static bool is_input(const struct shell *shell, const char *path)
+{
+	const struct options *options = shell->options;
+	struct stat file;
+
+	if (stat(path, &file) != 0)
+		return false;
+	for (size_t i = 0; i < options->setting_count; i++)
+		if (is_same_file(&file, options->settings[i].value))
+			return true;
+	return is_same_file(&file, options->dump) || is_same_file(&file, shell->script);
+}
+
+/* A new file is its owner's alone, since a dump's contents are secret. */
+static enum inquest_status open_path(const struct shell *shell, const char *path, bool append, FILE **stream)
+{
+	if (!*path) {
+		shell_complain(shell, "a file's name is missing after the >");
+		return INQUEST_USAGE;
+	}
+	if (is_input(shell, path)) {
+		shell_complain(shell, "%s is an input, and inputs are never written: choose another name",
+			       path);
+		return INQUEST_FAILED;
+	}
+	int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (append ? O_APPEND : O_TRUNC), 0600);
+
+	if (descriptor < 0) {
+		shell_complain(shell, "cannot write %s: %s", path, strerror(errno));
+		return INQUEST_FAILED;
+	}
+	*stream = checked(fdopen(descriptor, "w"));
+	return INQUEST_COMPLETE;
+}
+
+static enum inquest_status open_file(const struct shell *shell, const char *redirection,
+				     struct shell_output *output)
+{
+	bool append = redirection[1] == '>';
+	const char *name = redirection + 1 + append;
+	char *path = typed_path(name + strspn(name, " \t"));
+
+	*output = (struct shell_output){ .kind = OUTPUT_FILE };
+
+	enum inquest_status status = open_path(shell, path, append, &output->stream);
+
+	free(path);
+	return status;
+}
+
+static enum inquest_status open_program(const struct shell *shell, const char *command,
+					struct shell_output *output)
+{
+	*output = (struct shell_output){ .kind = OUTPUT_PROGRAM };
+	fflush(stdout);
+	output->stream = popen(command, "we"); /* NOLINT(cert-env33-c): the user typed it */
+	if (!output->stream) {
+		shell_complain(shell, "cannot run %s: %s", command, strerror(errno));
+		return INQUEST_FAILED;
+	}
+	/* The program may end before it has read everything. */
+	signal(SIGPIPE, SIG_IGN);
+	return INQUEST_COMPLETE;
+}
+
+enum inquest_status output_open(const struct shell *shell, const char *redirection, bool paged,
+				struct shell_output *output)
+{
+	const char *pager = getenv("PAGER");
+
+	if (*redirection == '>')
+		return open_file(shell, redirection, output);
+	if (*redirection == '|')
+		return open_program(shell, strchr(redirection, '!') + 1, output);
+	paged = paged && isatty(STDOUT_FILENO);
+	if (paged && pager && *pager) {
+		/* Leave at once if it all fits, keep it on the screen, and stop on Ctrl-C. */
+		setenv("LESS", "FRXK", 0);
+		return open_program(shell, pager, output);
+	}
+	FILE *screens = paged ? pager_open() : NULL;
+
+	*output = (struct shell_output){ screens ? screens : stdout, screens ? OUTPUT_SCREENS : OUTPUT_DIRECT,
+					 true };
+	return INQUEST_COMPLETE;
+}
+
+bool output_was_declined(const struct shell_output *output)
+{
+	return (output->kind == OUTPUT_PROGRAM || output->kind == OUTPUT_SCREENS) && ferror(output->stream);
+}
+
+static enum inquest_status close_program(FILE *stream)
+{
+	fflush(stream);
+
+	int status = pclose(stream);
+
+	signal(SIGPIPE, SIG_DFL);
+	if (WIFEXITED(status) && (WEXITSTATUS(status) == NOT_EXECUTABLE || WEXITSTATUS(status) == NOT_FOUND))
+		return INQUEST_FAILED;
+	return INQUEST_COMPLETE;
+}
+
+enum inquest_status output_close(const struct shell *shell, struct shell_output *output)
+{
+	if (output->kind == OUTPUT_PROGRAM)
+		return close_program(output->stream);
+	if (output->kind == OUTPUT_DIRECT) {
+		fflush(stdout);
+	} else if (fclose(output->stream) != 0 && output->kind == OUTPUT_FILE) {
+		shell_complain(shell, "cannot write the file: %s", strerror(errno));
+		return INQUEST_FAILED;
+	}
+	return INQUEST_COMPLETE;
+}

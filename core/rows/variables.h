@@ -1,0 +1,22 @@
+/* The user's `$variables`. They last as long as the target. */
+#pragma once
+
+#include "core/expr/value.h"
+
+struct variable {
+	const char *name; /* with its `$` */
+	struct value value;
+};
+
+struct variables {
+	struct variable *items;
+	size_t count, capacity;
+};
+
+struct variables *target_variables(struct query *q);
+/* NULL if there is none. */
+const struct variable *variable_find(struct query *q, const char *name);
+/* `name` is without the `$`. With "", the value is what `$` means where no item comes in. */
+void variable_set(struct query *q, const char *name, struct value value);
+/* The same value, with any string of our own moved to where it lasts as long as the target. */
+struct value value_keep(struct query *q, struct value value);
