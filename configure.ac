@@ -13,6 +13,9 @@ AM_PATH_PYTHON([3.9])
 
 PKG_CHECK_MODULES([DEPENDENCIES], [libelf libdw libzstd libdeflate snappy])
 PKG_CHECK_MODULES([EDIT], [libedit])
+# Capstone is loaded on first use, so only its header is needed here.
+AC_CHECK_HEADER([capstone/capstone.h], [], [AC_MSG_ERROR([capstone is missing: install libcapstone-dev])])
+AC_SEARCH_LIBS([dlopen], [dl])
 
 AC_ARG_WITH([lzo],
 	[AS_HELP_STRING([--without-lzo], [do not read lzo dumps; a program linked with liblzo2 falls under the GPL])])

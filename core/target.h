@@ -71,6 +71,8 @@ struct system {
 	struct value (*per_cpu)(struct query *q, struct value variable, uint64_t cpu);
 	/* Whether a symbol is such a variable, whose own address holds no CPU's copy. */
 	bool (*is_per_cpu)(struct query *q, const struct symbol *symbol);
+	/* The best-known virtual address of a physical one. */
+	bool (*find_virtual)(struct query *q, uint64_t physical, uint64_t *virtual);
 };
 
 /* Defined in walkers/. The list ends with NULL. */

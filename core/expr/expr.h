@@ -69,5 +69,8 @@ struct expr_list expr_parse_list(struct query *q, const char *text, const struct
 /* A type name, which may hold `typeof`. With `name`, a declaration; `*name` stays if it declares none. */
 const struct type *expr_parse_type(struct query *q, const char *text, const char **name);
 
+/* How much of the text is a type name, with the spaces after it: 0 if it begins as an expression. */
+size_t expr_type_length(struct query *q, const char *text);
+
 /* A place, unread, if the expression names one. Division by zero and the like give FAULT_INVALID. */
 struct value expr_evaluate(struct query *q, const struct expr *expr, const struct scope *scope);

@@ -156,6 +156,11 @@ static bool has_value_named(struct query *q, const char *module, const char *nam
 	       !type_find(q, module, NAME_CONSTANT, name, &type).kind;
 }
 
+bool names_a_value(struct parser *parser, const char *name)
+{
+	return has_value_named(parser->q, NULL, name) || has_value_named(parser->q, ANY_MODULE, name);
+}
+
 /* A tag without its keyword is a type only if no value has that name. Modules are searched last. */
 bool names_a_type(struct parser *parser, const char *name)
 {

@@ -94,6 +94,7 @@ const struct node *parse_literal(struct parser *parser);
 
 /* names.c */
 const struct node *node_name(struct parser *parser, struct token name);
+bool names_a_value(struct parser *parser, const char *name);
 bool names_a_type(struct parser *parser, const char *name);
 /* Fails on a global whose type is not known. */
 void require_declared(struct parser *parser, const struct node *node);

@@ -293,3 +293,17 @@ const struct type *expr_parse_type(struct query *q, const char *text, const char
 	lexer_expect_end(&parser->lexer);
 	return type;
 }
+
+size_t expr_type_length(struct query *q, const char *text)
+{
+	struct parser *parser = parser_new(q, text, NULL);
+	const struct token *first = &parser->lexer.token;
+
+	/* Here a tag comes before a variable of the same name. An unknown word is reported as a type. */
+	if (first->kind != TOKEN_NAME ||
+	    (!is_type_keyword(first->text) && !type_named(q, NULL, first->text) &&
+	     (*parser->lexer.next == '(' || names_a_value(parser, first->text))))
+		return 0;
+	parse_type(&parser->types, NULL);
+	return (size_t)(first->start - parser->lexer.source);
+}

@@ -1,4 +1,5 @@
 #include "walkers/linux/boot/boot.h"
+#include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/sched/cpus.h"
 
 #define COMMAND_LIST "walkers/linux/commands.def"
@@ -36,4 +37,5 @@ const struct system linux_system = {
 	.find_unlisted = linux_find_unlisted,
 	.per_cpu = per_possible_cpu,
 	.is_per_cpu = symbol_is_per_cpu,
+	.find_virtual = physical_to_address,
 };

@@ -234,6 +234,23 @@ struct value address_to_physical(struct query *q, uint64_t address)
 	return physical.fault == FAULT_UNMAPPED ? ABSENT : physical;
 }
 
+bool physical_to_address(struct query *q, uint64_t physical, uint64_t *address)
+{
+	uint64_t text, text_physical, found;
+	struct symbol symbol;
+
+	if (value_peek(q, address_of_symbol(q, "_stext"), &text) &&
+	    value_peek(q, translate(q, value_number(q, text)), &text_physical)) {
+		*address = text + (physical - text_physical);
+		if (!symbol_at(q, *address, &symbol).kind &&
+		    value_peek(q, translate(q, value_number(q, *address)), &found) && found == physical)
+			return true;
+	}
+	struct value page = page_to_address(q, pfn_to_page(q, physical / page_size(q)));
+
+	return value_peek(q, value_offset(q, page, physical % page_size(q)), address);
+}
+
 struct value address_to_page(struct query *q, uint64_t address)
 {
 	struct value physical = address_to_physical(q, address);

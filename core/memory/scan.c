@@ -1,0 +1,99 @@
+#include "core/memory/scan.h"
+
+#include "core/target.h"
+
+#define PIECE_SIZE (2 * MIB)
+#define SMALLEST_PAGE ((uint64_t)4096)
+
+struct scanner {
+	struct query *q;
+	const struct scan *scan;
+	uint8_t *piece; /* with room for the overlap before it */
+	size_t kept; /* of the piece before, which ended at `end` */
+	uint64_t end;
+	enum fault_kind last_fault; /* so that a run of bad pages is reported once */
+};
+
+static struct scanner scanner_new(struct query *q, const struct scan *scan, size_t piece_size)
+{
+	size_t before = ROUND_UP(scan->overlap, 64);
+
+	return (struct scanner){ q, scan,
+				 (uint8_t *)arena_alloc(q->scratch, before + piece_size, 1) + before };
+}
+
+static void deliver(struct scanner *scanner, uint64_t address, size_t size)
+{
+	const struct scan *scan = scanner->scan;
+	size_t kept = address == scanner->end ? scanner->kept : 0;
+	uint64_t start = address - kept, first = MAX(start, scan->first),
+		 last = MIN(address + size - 1, scan->last);
+
+	if (first <= last)
+		scan->visit(scanner->q, scan, first, scanner->piece - kept + (first - start),
+			    last - first + 1);
+	scanner->kept = MIN(kept + size, scan->overlap);
+	memmove(scanner->piece - scanner->kept, scanner->piece + size - scanner->kept, scanner->kept);
+	scanner->end = address + size;
+	scanner->last_fault = FAULT_NONE;
+}
+
+static void report(struct scanner *scanner, struct fault fault)
+{
+	if (fault.kind != scanner->last_fault)
+		query_report(scanner->q, fault);
+	scanner->last_fault = fault.kind;
+}
+
+/* A piece that fails is tried again block by block. */
+static void read_stored(struct scanner *scanner, const struct image_memory *memory, uint64_t address,
+			size_t size)
+{
+	uint64_t block_size = scanner->q->target->image->block_size;
+	enum fault_kind kind = memory->read(memory->context, address, scanner->piece, size);
+
+	query_step(scanner->q);
+	if (!kind) {
+		deliver(scanner, address, size);
+	} else if (address % block_size + size > block_size) {
+		for (size_t part; size; address += part, size -= part) {
+			part = MIN(size, block_size - address % block_size);
+			read_stored(scanner, memory, address, part);
+		}
+	} else if (kind != FAULT_EXCLUDED && kind != FAULT_ELIDED) {
+		report(scanner, fault_at(kind, address));
+	}
+}
+
+void scan_stored(struct query *q, const struct scan *scan, const struct image_memory *memory)
+{
+	uint64_t block_size = q->target->image->block_size, piece_size = MAX(PIECE_SIZE, block_size);
+	uint64_t from = scan->first & ~(block_size - 1);
+	struct scanner scanner = scanner_new(q, scan, piece_size);
+	struct range range;
+
+	while (memory->next_range(memory->context, from, &range) && range.size && range.start <= scan->last) {
+		uint64_t size = MIN(range.size - 1, (scan->last | (block_size - 1)) - range.start) + 1;
+
+		for (uint64_t done = 0; done < size; done += piece_size)
+			read_stored(&scanner, memory, range.start + done, MIN(size - done, piece_size));
+		from = range.start + size;
+		if (from <= range.start)
+			break;
+	}
+}
+
+void scan_mapped(struct query *q, const struct scan *scan, struct space *space)
+{
+	struct scanner scanner = scanner_new(q, scan, SMALLEST_PAGE);
+
+	for (uint64_t page = scan->first / SMALLEST_PAGE; page <= scan->last / SMALLEST_PAGE; page++) {
+		struct fault fault = space_read(space, page * SMALLEST_PAGE, scanner.piece, SMALLEST_PAGE);
+
+		query_step(q);
+		if (!fault.kind)
+			deliver(&scanner, page * SMALLEST_PAGE, SMALLEST_PAGE);
+		else if (fault.kind != FAULT_UNMAPPED)
+			report(&scanner, fault);
+	}
+}

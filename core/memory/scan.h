@@ -1,0 +1,17 @@
+/* Goes through much memory in order, in large pieces that leave the page cache alone. */
+#pragma once
+
+#include "core/memory/space.h"
+
+struct scan {
+	uint64_t first, last; /* the addresses to cover */
+	size_t overlap; /* a piece repeats this many bytes of the one before it, if the two meet */
+	void (*visit)(struct query *q, const struct scan *scan, uint64_t address, const uint8_t *bytes,
+		      size_t size);
+	void *context;
+};
+
+/* What the image stores. What it should have stored and cannot give is reported. */
+void scan_stored(struct query *q, const struct scan *scan, const struct image_memory *memory);
+/* What the space maps. What it maps and cannot give is reported. It takes a step for each page. */
+void scan_mapped(struct query *q, const struct scan *scan, struct space *space);
