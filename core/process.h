@@ -15,7 +15,7 @@ struct mapping {
 struct thread {
 	int32_t id;
 	const char *name, *state; /* NULL if the core does not say */
-	struct registers registers; /* of a running thread, only while it is held */
+	struct registers registers; /* of a running thread, as they were last sampled */
 };
 
 struct process_signal {
@@ -46,10 +46,17 @@ struct process {
 
 	/* Lists the mappings and threads again. */
 	void (*refresh)(struct query *q, struct process *process);
-	/* Stops a thread until `arena` is freed or rewound, and fills in its registers. */
-	struct fault (*hold_thread)(struct query *q, struct process *process, struct thread *thread,
-				    struct arena *arena);
+	/* Fills in a thread's registers. Until the next call, its stack reads as it was at the same moment.
+	 */
+	struct fault (*sample_thread)(struct query *q, struct process *process, struct thread *thread);
 };
+
+/* NULL if nothing is mapped there. */
+const struct mapping *mapping_at(const struct process *process, uint64_t address);
+/* Reading such a mapping in a running process could have effects. */
+bool mapping_is_device(const struct mapping *mapping);
+/* A value of the auxiliary vector, or 0. */
+uint64_t process_auxv(const struct process *process, uint64_t type);
 
 /* Defined in formats/. Failures end the query. */
 struct image *image_open_pid(struct query *q, int pid);

@@ -17,3 +17,6 @@ libinternal_la_SOURCES += formats/source.c
 libinternal_la_SOURCES += formats/source.h
 libinternal_la_SOURCES += formats/process_core.c
 libinternal_la_SOURCES += formats/process_core.h
+libinternal_la_SOURCES += formats/process_live.c
+libinternal_la_SOURCES += formats/process_live.h
+libinternal_la_SOURCES += formats/process_sample.c

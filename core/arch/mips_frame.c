@@ -243,3 +243,27 @@ struct mips_frame mips_frame_at(struct arena *scratch, const uint32_t *code, siz
 	analysis.deepest.assumed = analysis.deepest.size != 0;
 	return analysis.deepest;
 }
+
+struct fault mips_leave_frame(struct space *stack, const struct mips_frame *layout,
+			      const struct registers *registers, struct registers *caller)
+{
+	uint64_t pc = registers->value[MIPS_RA], fp = registers->value[MIPS_FP];
+	bool fp_known = register_known(registers, MIPS_FP);
+	uint64_t sp = layout->sp_unknown ? fp + (uint64_t)layout->fp_base
+					 : registers->value[MIPS_SP] + (uint64_t)layout->size;
+	struct fault fault = NO_FAULT;
+
+	if (layout->size < 0 || (layout->sp_unknown && !(layout->fp_base && fp_known)) ||
+	    (!layout->ra_slot && !register_known(registers, MIPS_RA)))
+		return (struct fault){ FAULT_UNSUPPORTED, 0,
+				       "the function's code does not tell where the next frame is" };
+	if (layout->ra_slot)
+		fault = space_read_word(stack, sp - (uint64_t)layout->ra_slot, &pc);
+	if (layout->fp_slot && !fault.kind)
+		fault = space_read_word(stack, sp - (uint64_t)layout->fp_slot, &fp);
+	if (layout->fp_slot || fp_known)
+		register_set(caller, MIPS_FP, fp);
+	register_set(caller, MIPS_SP, sp);
+	register_set(caller, MIPS_PC, pc);
+	return fault;
+}

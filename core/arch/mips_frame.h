@@ -1,7 +1,7 @@
 /* What a MIPS function has done to its stack by a given instruction, read from its code. */
 #pragma once
 
-#include "core/image.h"
+#include "core/memory/space.h"
 
 /* Places on the stack are counted down from the caller's stack pointer. 0 stands for none. */
 struct mips_frame {
@@ -22,3 +22,7 @@ struct mips_frame mips_frame_at(struct arena *scratch, const uint32_t *code, siz
 
 /* Whether a call comes just before an address, given the two instructions before it. */
 bool mips_follows_call(uint32_t second_last, uint32_t last);
+
+/* Sets the caller's pc, sp and s8. */
+struct fault mips_leave_frame(struct space *stack, const struct mips_frame *layout,
+			      const struct registers *registers, struct registers *caller);

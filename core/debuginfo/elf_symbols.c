@@ -59,20 +59,31 @@ static bool names_an_address(const GElf_Sym *symbol, const char *name)
 	return type == STT_NOTYPE || type == STT_OBJECT || type == STT_FUNC || type == STT_GNU_IFUNC;
 }
 
+struct candidate {
+	struct symbol symbol;
+	bool is_label; /* neither a function nor a variable */
+};
+
+static bool is_weak(const struct symbol *symbol)
+{
+	return symbol->type == 'W' || symbol->type == 'V';
+}
+
 /* Of several names for one address, the one that a programmer would use comes first. */
 static int by_address_then_plainness(const void *left, const void *right)
 {
-	const struct symbol *a = left, *b = right;
+	const struct candidate *first = left, *second = right;
+	const struct symbol *a = &first->symbol, *b = &second->symbol;
 	size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
 
 	if (a->address != b->address)
 		return COMPARE(a->address, b->address);
-	if (!a->size != !b->size)
-		return a->size ? -1 : 1;
+	if (first->is_label != second->is_label)
+		return first->is_label ? 1 : -1;
 	if (a_underscores != b_underscores)
 		return COMPARE(a_underscores, b_underscores);
-	if (!isupper(a->type) != !isupper(b->type))
-		return isupper(a->type) ? -1 : 1;
+	if (is_weak(a) != is_weak(b))
+		return is_weak(a) ? 1 : -1;
 	return strcmp(a->name, b->name);
 }
 
@@ -94,6 +105,7 @@ struct symbol *object_symbols(struct query *q, const struct object *object, size
 	Elf_Data *data = elf_getdata(table, NULL);
 	size_t room = data ? data->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT) : 0;
 	struct symbol *symbols = NEW_ARRAY(arena, struct symbol, room);
+	struct candidate *candidates = NEW_ARRAY(q->scratch, struct candidate, room);
 	GElf_Ehdr file;
 	GElf_Shdr header;
 	GElf_Sym entry;
@@ -114,9 +126,12 @@ struct symbol *object_symbols(struct query *q, const struct object *object, size
 		/* What lies between two exported symbols need not belong to the first. */
 		if (header.sh_type == SHT_DYNSYM && !symbol.size)
 			symbol.size = 1;
-		symbols[(*count)++] = symbol;
+		candidates[(*count)++] =
+			(struct candidate){ symbol, GELF_ST_TYPE(entry.st_info) == STT_NOTYPE };
 	}
-	sort_elements(symbols, *count, sizeof(*symbols), by_address_then_plainness);
+	sort_elements(candidates, *count, sizeof(*candidates), by_address_then_plainness);
+	for (size_t i = 0; i < *count; i++)
+		symbols[i] = candidates[i].symbol;
 	return symbols;
 }
 

@@ -56,7 +56,7 @@ static struct object *adopt(struct query *q, const char *path, Elf *elf)
 static Elf *map_file(int descriptor)
 {
 	elf_version(EV_CURRENT);
-	return elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+	return elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
 }
 
 struct object *object_open(struct query *q, const char *path)
@@ -147,14 +147,20 @@ static struct object *follow_debug_link(struct query *q, const struct object *ob
 	return found;
 }
 
-static bool has_dwarf(Elf *elf)
+bool object_has_dwarf(const struct object *object)
 {
-	return elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info");
+	return elf_file_section(object->debug, ".debug_info") ||
+	       elf_file_section(object->debug, ".zdebug_info");
+}
+
+bool object_has_btf(const struct object *object)
+{
+	return elf_file_section(object->elf, ".BTF") != NULL;
 }
 
 void object_find_debug_file(struct query *q, struct object *object)
 {
-	if (has_dwarf(object->debug) || !object->build_id)
+	if (object_has_dwarf(object) || !object->build_id)
 		return;
 
 	struct object *found = debug_file_by_build_id(q, object->root, object->build_id);
@@ -261,7 +267,7 @@ Dwarf *object_dwarf(struct query *q, struct object *object)
 
 struct type_source *object_dwarf_types(struct query *q, struct object *object)
 {
-	if (!object->dwarf_types && has_dwarf(object->debug) && object_dwarf(q, object))
+	if (!object->dwarf_types && object_has_dwarf(object) && object_dwarf(q, object))
 		object->dwarf_types = dwarf_types_open(q, object->dwarf);
 	return object->dwarf_types;
 }
@@ -284,11 +290,7 @@ const struct type *object_variable_type(struct query *q, struct object *object, 
 {
 	struct type_source *types = object_dwarf_types(q, object);
 	bool external = symbol->type >= 'A' && symbol->type <= 'Z';
-	/* A kernel's per-CPU variables can be offsets, which do not move with the rest. */
-	bool moved = symbol->type != 'A' && symbol->type != 'a' && symbol->address >= object->bias;
 
-	if (!types)
-		return NULL;
-	return dwarf_variable_type(types, symbol->name, symbol->address - (moved ? object->bias : 0),
-				   external);
+	return types ? dwarf_variable_type(types, symbol->name, symbol->address, object->bias, external)
+		     : NULL;
 }

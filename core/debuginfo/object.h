@@ -47,6 +47,8 @@ bool object_read_constant(const struct object *object, uint64_t address, void *b
 /* The same from any section that has contents. */
 bool object_read(const struct object *object, uint64_t address, void *buffer, size_t size);
 
+bool object_has_btf(const struct object *object);
+bool object_has_dwarf(const struct object *object);
 /* These give NULL if it has no DWARF. */
 Dwarf *object_dwarf(struct query *q, struct object *object);
 struct type_source *object_dwarf_types(struct query *q, struct object *object);

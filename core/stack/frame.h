@@ -9,6 +9,7 @@ struct printer;
 struct frame {
 	struct registers registers;
 	bool interrupted; /* its pc is the instruction that was about to run, not a return address */
+	bool trampoline; /* it is returned to at its first instruction, with no call before that */
 	bool guessed;
 };
 

@@ -10,11 +10,11 @@
 struct type_source *dwarf_types_open(struct query *q, Dwarf *dwarf);
 
 /*
- * The type of the variable that the file puts at `address`, since static variables share names. Failing that,
- * and only if `external`, the type that the name is declared with. NULL if there is neither.
+ * The type of the variable at `address`, since static variables share names. `bias` is how far the file has
+ * moved. Failing that, and only if `external`, the type that the name is declared with. Or NULL.
  */
 const struct type *dwarf_variable_type(struct type_source *source, const char *name, uint64_t address,
-				       bool external);
+				       uint64_t bias, bool external);
 
 /* The root of the unit after `*unit`, which starts as NULL. False after the last. */
 bool dwarf_next_root(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *root);

@@ -176,30 +176,31 @@ static const struct type *find(struct type_source *source, enum name_kind kind, 
 	return found ? dwarf_decode(types, &found->die) : NULL;
 }
 
-static bool is_located_at(Dwarf_Die *variable, uint64_t address)
+static bool find_address(Dwarf_Die *variable, Dwarf_Addr *address)
 {
 	Dwarf_Attribute location, indexed;
-	Dwarf_Addr found;
 	Dwarf_Op *operations;
 	size_t count;
 
 	if (dwarf_getlocation(dwarf_attr(variable, DW_AT_location, &location), &operations, &count) != 0 ||
 	    count != 1)
 		return false;
-	if (operations->atom == DW_OP_addr)
-		return operations->number == address;
-	return dwarf_getlocation_attr(&location, operations, &indexed) == 0 &&
-	       dwarf_formaddr(&indexed, &found) == 0 && found == address;
+	*address = operations->number;
+	return operations->atom == DW_OP_addr ||
+	       (dwarf_getlocation_attr(&location, operations, &indexed) == 0 &&
+		dwarf_formaddr(&indexed, address) == 0);
 }
 
 const struct type *dwarf_variable_type(struct type_source *source, const char *name, uint64_t address,
-				       bool external)
+				       uint64_t bias, bool external)
 {
 	struct dwarf_types *types = OUTER(source, struct dwarf_types, source);
 	struct dwarf_name *found;
+	Dwarf_Addr linked;
 
+	/* A kernel's per-CPU variables can be offsets, which do not move with the rest. */
 	for (size_t i = 0; (found = find_name(types, NAME_VARIABLE, name, i)); i++)
-		if (is_located_at(&found->die, address))
+		if (find_address(&found->die, &linked) && (linked + bias == address || linked == address))
 			return dwarf_decode(types, &found->die);
 	found = external ? find_name(types, NAME_DECLARATION, name, 0) : NULL;
 	return found ? dwarf_decode(types, &found->die) : NULL;

@@ -4,12 +4,6 @@
 
 #define DELETED_MARK " (deleted)"
 
-enum likeness {
-	DIFFERENT,
-	UNCHECKED,
-	SAME,
-};
-
 static const char *root_of(struct query *q)
 {
 	const struct process *process = process_of(q);
@@ -42,26 +36,68 @@ static bool same_segments(Elf *a, Elf *b)
 	return !gelf_getphdr(b, i, &second);
 }
 
-static enum likeness compare(struct query *q, const struct loaded_file *file, const struct object *candidate)
+/* Past the ELF header, which stripping changes, the first page holds the tables of the dynamic linker. */
+static bool same_first_page(const struct object *header, const struct object *candidate)
+{
+	uint64_t start = -load_bias(header, 0);
+	size_t size = 0;
+	char loaded, stored;
+
+	elf_rawfile(header->elf, &size);
+	if (!elf_file_section(candidate->elf, ".text"))
+		return true; /* a debug file has none of it */
+	for (uint64_t offset = sizeof(Elf64_Ehdr); offset < size; offset++)
+		if (object_read_constant(header, start + offset, &loaded, 1) &&
+		    object_read_constant(candidate, start + offset, &stored, 1) && loaded != stored)
+			return false;
+	return true;
+}
+
+/* All that there is to go by, when the core omits a file's header. */
+static bool fits_mappings(const struct process *process, const struct loaded_file *file,
+			  const struct object *candidate)
+{
+	uint64_t bias = load_bias(candidate, file->range.start);
+	GElf_Ehdr header;
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(candidate->elf, i, &segment); i++) {
+		const struct mapping *last =
+			mapping_at(process, bias + segment.p_vaddr + segment.p_filesz - 1);
+
+		if (segment.p_type == PT_LOAD && segment.p_filesz &&
+		    (!last || !last->path ||
+		     last->range.start - last->offset != bias + segment.p_vaddr - segment.p_offset))
+			return false;
+	}
+	return !file->is_main || (gelf_getehdr(candidate->elf, &header) &&
+				  header.e_entry + bias == process_auxv(process, AT_ENTRY));
+}
+
+static enum file_state compare(struct query *q, const struct loaded_file *file,
+			       const struct object *candidate)
 {
 	if (!object_suits(candidate, &q->target->machine))
-		return DIFFERENT;
+		return FILE_DIFFERENT;
 	if (!file->header)
-		return UNCHECKED;
+		return fits_mappings(process_of(q), file, candidate) ? FILE_UNCHECKED : FILE_DIFFERENT;
 	if (file->header->build_id)
-		return candidate->build_id && equal(candidate->build_id, file->header->build_id) ? SAME
-												 : DIFFERENT;
-	return same_segments(file->header->elf, candidate->elf) ? UNCHECKED : DIFFERENT;
+		return candidate->build_id && equal(candidate->build_id, file->header->build_id)
+			       ? FILE_SAME
+			       : FILE_DIFFERENT;
+	return same_segments(file->header->elf, candidate->elf) && same_first_page(file->header, candidate)
+		       ? FILE_UNCHECKED
+		       : FILE_DIFFERENT;
 }
 
 static void use(struct query *q, struct loaded_file *file, struct object *object)
 {
 	file->object = object;
-	file->verified = file->is_vdso || compare(q, file, object) == SAME;
+	file->state = file->is_vdso ? FILE_SAME : compare(q, file, object);
 	object->bias = load_bias(file->header ? file->header : object, file->range.start);
 	object->root = root_of(q);
 	object_find_debug_file(q, object);
-	if (!file->verified)
+	if (file->state != FILE_SAME)
 		query_notify(q, "%s is used unchecked: the process's memory has no build id for it",
 			     object->path);
 }
@@ -92,13 +128,14 @@ static struct object *find_copy(struct query *q, struct loaded_file *file)
 					   : "name a folder with the right files with --sysroot";
 	struct object *named = object_try(q, path);
 
-	if (named && compare(q, file, named) != DIFFERENT)
+	if (named && compare(q, file, named) != FILE_DIFFERENT)
 		return named;
 
 	struct object *kept = open_through_proc(q, file);
 
-	if (kept && compare(q, file, kept) != DIFFERENT)
+	if (kept && compare(q, file, kept) != FILE_DIFFERENT)
 		return kept;
+	file->state = named ? FILE_DIFFERENT : FILE_MISSING;
 	if (named)
 		file->problem =
 			fault_printf(q, FAULT_NO_SYMBOL,
@@ -119,6 +156,8 @@ static void search(struct query *q, struct loaded_file *file)
 		found = debug_file_by_build_id(q, root_of(q), file->header->build_id);
 	if (found)
 		use(q, file, found);
+	else if (file->state == FILE_DIFFERENT)
+		query_notify(q, "%s is not used: it is from another build", local_path(q, file->path));
 }
 
 struct object *loaded_file_object(struct query *q, struct loaded_file *file)
@@ -135,12 +174,12 @@ static struct loaded_file *file_that_matches(struct query *q, const struct objec
 	struct loaded_file *program = main_file(q);
 
 	FOR_EACH_IN(file, files->list)
-		if (compare(q, *file, given) == SAME)
+		if (compare(q, *file, given) == FILE_SAME)
 			return *file;
 	if (!program)
 		query_fail(q, "%s does not say where its program was loaded, so %s cannot be used",
 			   q->target->path, given->path);
-	if (compare(q, program, given) == DIFFERENT)
+	if (compare(q, program, given) == FILE_DIFFERENT)
 		query_fail(q,
 			   "%s is from another build (build id %s, but the process had %s): give --elf a "
 			   "copy of %s",

@@ -1,5 +1,4 @@
 /* Which of a process's mappings are programs and libraries. */
-#include "core/base/bytes.h"
 #include "walkers/process/process.h"
 
 /* Enough of a file for its program headers and build id, and for the whole of the vDSO. */
@@ -12,39 +11,13 @@ struct process *process_of(struct query *q)
 	struct process *process = OUTER(q->target->image, struct process, image);
 	bool *done = target_memo(q, &refreshed);
 
-	if (process->refresh && !*done)
+	if (process->refresh && !*done) {
 		process->refresh(q, process);
-	*done = true;
-	return process;
-}
-
-const struct mapping *mapping_at(const struct process *process, uint64_t address)
-{
-	size_t low = 0, high = process->mappings.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct mapping *mapping = &process->mappings.items[middle];
-
-		if (range_holds(mapping->range, address))
-			return mapping;
-		if (mapping->range.start < address)
-			low = middle + 1;
-		else
-			high = middle;
+		*done = process->threads.count != 0;
+		if (!*done)
+			query_fail(q, "%s has ended, or has begun another program", q->target->path);
 	}
-	return NULL;
-}
-
-uint64_t process_auxv(const struct process *process, uint64_t type)
-{
-	const struct machine *machine = &process->image.machine;
-	size_t word = machine->word_size;
-
-	for (size_t offset = 0; offset + 2 * word <= process->auxv_size; offset += 2 * word)
-		if (decode(process->auxv + offset, word, machine->big_endian) == type)
-			return decode(process->auxv + offset + word, word, machine->big_endian);
-	return 0;
+	return process;
 }
 
 uint64_t load_bias(const struct object *object, uint64_t start)
@@ -152,10 +125,7 @@ static void find_loaded_files(struct query *q, void *state)
 		bool may_start_file = mapping->path ? !mapping->offset : vdso && mapping->range.start == vdso;
 
 		query_step(q);
-		/* Reading a running process's device mapping could have effects. */
-		if (!may_start_file || range_holds(last, mapping->range.start) ||
-		    (mapping->path && starts_with(mapping->path, "/dev/") &&
-		     !starts_with(mapping->path, "/dev/shm/")))
+		if (!may_start_file || range_holds(last, mapping->range.start) || mapping_is_device(mapping))
 			continue;
 
 		struct loaded_file *file = recognise(q, process, mapping);

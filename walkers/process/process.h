@@ -7,6 +7,14 @@
 
 extern const struct system process_system;
 
+/* How a file on this machine compares with the one that the process had. */
+enum file_state {
+	FILE_MISSING,
+	FILE_DIFFERENT,
+	FILE_UNCHECKED,
+	FILE_SAME,
+};
+
 /* An ELF file that the process has loaded. It is the `private` of its module. */
 struct loaded_file {
 	const char *path; /* as the process knew it */
@@ -16,15 +24,19 @@ struct loaded_file {
 
 	bool searched;
 	struct object *object; /* the file itself, or NULL */
-	bool verified; /* that `object` is of the same build */
+	enum file_state state;
 	struct fault problem; /* why there is no `object` */
 };
 
 /* With its mappings and threads as they are now. */
 struct process *process_of(struct query *q);
-const struct mapping *mapping_at(const struct process *process, uint64_t address);
-/* A value of the auxiliary vector, or 0. */
-uint64_t process_auxv(const struct process *process, uint64_t type);
+/* False, with a fault reported, if the core has lost its notes. */
+bool require_threads(struct query *q);
+
+static inline struct cell identity_cell(const struct process *process, int64_t id)
+{
+	return process->has_identity ? signed_cell(id) : NULL_CELL;
+}
 
 struct loaded_files {
 	ARRAY(struct loaded_file *) list;

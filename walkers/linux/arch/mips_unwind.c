@@ -81,24 +81,10 @@ static struct fault return_to(struct query *q, uint64_t pc, uint64_t place, stru
 static struct fault leave_function(struct query *q, const struct frame *frame,
 				   const struct mips_frame *layout, struct frame *caller)
 {
-	struct space *memory = require_memory(q);
-	uint64_t pc = get(frame, MIPS_RA), fp = get(frame, MIPS_FP);
-	bool fp_known = register_known(&frame->registers, MIPS_FP);
-	uint64_t sp = layout->sp_unknown ? fp + (uint64_t)layout->fp_base
-					 : get(frame, MIPS_SP) + (uint64_t)layout->size;
-	struct fault fault = NO_FAULT;
+	struct fault fault =
+		mips_leave_frame(require_memory(q), layout, &frame->registers, &caller->registers);
+	uint64_t pc = get(caller, MIPS_PC), sp = get(caller, MIPS_SP);
 
-	if (layout->size < 0 || (layout->sp_unknown && !(layout->fp_base && fp_known)) ||
-	    (!layout->ra_slot && !register_known(&frame->registers, MIPS_RA)))
-		return fault_printf(q, FAULT_UNSUPPORTED,
-				    "the function's code does not tell where the next frame is");
-	if (layout->ra_slot)
-		fault = space_read_word(memory, sp - (uint64_t)layout->ra_slot, &pc);
-	if (layout->fp_slot && !fault.kind)
-		fault = space_read_word(memory, sp - (uint64_t)layout->fp_slot, &fp);
-	if (layout->fp_slot || fp_known)
-		register_set(&caller->registers, MIPS_FP, fp);
-	register_set(&caller->registers, MIPS_SP, sp);
 	/* Every call in a function has the same frame, but another instruction may come before or after it.
 	 */
 	caller->guessed = layout->assumed && frame->interrupted;

@@ -10,6 +10,7 @@
 #include "walkers/linux/arch/x86_64.h"
 #include "walkers/linux/boot/boot.h"
 #include "walkers/linux/boot/discover.h"
+#include "walkers/linux/boot/vmlinux.h"
 
 #define UTSNAME_SIZE (6 * (uint64_t)UTSNAME_FIELD_SIZE)
 #define MAX_TABLES 16
@@ -266,5 +267,11 @@ void find_bare_kernels(struct query *q, struct discovery *discovery)
 		try_tokens(q, discovery, (struct range){ start, *tokens - start + TABLES_AFTER_TOKENS },
 			   &found.utsnames);
 		searched = *tokens;
+	}
+	if (!discovery->kernels.count && given_vmlinux(q)) {
+		struct symbol *symbols = vmlinux_symbols(q, given_vmlinux(q), &count);
+
+		place_symbols((struct placement){ q, discovery, symbol_table_from_array(q, symbols, count) },
+			      &found.utsnames);
 	}
 }

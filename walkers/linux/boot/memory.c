@@ -37,7 +37,8 @@ void linux_identify(struct query *q)
 	if (absence.kind)
 		return;
 	/* A file of another build is refused now, whichever command would come to use it. */
-	if (target_setting(target, "symbols") || target_setting(target, "btf"))
+	if (target_setting(target, "symbols") || target_setting(target, "elf") ||
+	    target_setting(target, "btf"))
 		(void)module_load_symbols(q, &target->main);
 	if (target_setting(target, "btf"))
 		(void)module_load_types(q, &target->main);

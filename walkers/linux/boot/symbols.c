@@ -2,6 +2,7 @@
 #include "core/symbols/symbol_file.h"
 #include "walkers/linux/boot/boot.h"
 #include "walkers/linux/boot/outside.h"
+#include "walkers/linux/boot/vmlinux.h"
 
 static void add_span(struct query *q, struct symbol_table *table, const char *first, const char *last)
 {
@@ -26,10 +27,13 @@ static void mark_if_only_code(struct query *q, struct symbol_table *table)
 static struct fault load_kernel_symbols(struct query *q, struct module *kernel)
 {
 	const char *path = target_setting(q->target, "symbols");
+	struct object *vmlinux = given_vmlinux(q);
 	size_t count;
 
+	if (vmlinux)
+		adopt_vmlinux(q, vmlinux, kernel);
 	if (!path)
-		return open_kernel_kallsyms(q, &kernel->symbols);
+		return vmlinux ? NO_FAULT : open_kernel_kallsyms(q, &kernel->symbols);
 
 	struct symbol *symbols = symbol_file_read(q, path, &count);
 

@@ -1,4 +1,5 @@
 /* Where the types of the kernel and its modules come from. */
+#include "core/debuginfo/object.h"
 #include "core/types/btf.h"
 #include "walkers/linux/boot/boot.h"
 #include "walkers/linux/boot/outside.h"
@@ -76,6 +77,9 @@ static struct fault load_kernel_types(struct query *q, struct module *kernel)
 
 	struct range range = find_kernel_btf(q, kernel);
 
+	/* The modules' BTF continues the kernel's, so BTF from either place comes before DWARF. */
+	if (kernel->object && (!range.size || object_has_btf(kernel->object)))
+		return object_types(q, kernel->object, &kernel->types);
 	if (range.size)
 		return read_btf(q, range, NULL, &kernel->types);
 	return fault_printf(q, FAULT_NO_TYPE,

@@ -1,0 +1,144 @@
+#include "core/debuginfo/lines.h"
+
+#include <dwarf.h>
+
+#include "core/target.h"
+#include "core/types/dwarf.h"
+
+#define MAX_SCOPE_DEPTH 128
+
+struct unit_range {
+	uint64_t start, end;
+	Dwarf_Die root;
+};
+
+struct line_index {
+	ARRAY(struct unit_range) ranges; /* sorted; .debug_aranges would do, but clang writes none */
+	struct map known; /* an address -> its `struct source_places` */
+};
+
+/* The functions that hold an address, the outermost first. */
+struct scopes {
+	Dwarf_Die items[MAX_SCOPE_DEPTH];
+	size_t count;
+};
+
+static int by_start(const void *left, const void *right)
+{
+	const struct unit_range *a = left, *b = right;
+
+	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->end, b->end);
+}
+
+static struct line_index *index_units(struct query *q, Dwarf *dwarf)
+{
+	struct line_index *index = NEW(&q->target->arena, struct line_index);
+	struct unit_range range;
+	Dwarf_Addr base;
+
+	for (Dwarf_CU *unit = NULL; dwarf && dwarf_next_root(dwarf, &unit, &range.root);)
+		for (ptrdiff_t next = 0;
+		     range.root.addr &&
+		     (next = dwarf_ranges(&range.root, next, &base, &range.start, &range.end)) > 0;)
+			if (range.start < range.end)
+				PUSH(&q->target->arena, &index->ranges, range);
+	SORT(index->ranges, by_start);
+	return index;
+}
+
+static Dwarf_Die *unit_at(const struct line_index *index, uint64_t address)
+{
+	size_t low = 0, high = index->ranges.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (index->ranges.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < index->ranges.items[low - 1].end ? &index->ranges.items[low - 1].root : NULL;
+}
+
+static bool find_scopes(Dwarf_Die *parent, uint64_t address, struct scopes *scopes, unsigned depth)
+{
+	if (depth == MAX_SCOPE_DEPTH)
+		return false;
+	FOR_EACH_CHILD(child, parent) {
+		int tag = dwarf_tag(&child);
+		bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+
+		if (tag == DW_TAG_namespace && find_scopes(&child, address, scopes, depth + 1))
+			return true;
+		if ((!is_function && tag != DW_TAG_lexical_block) || dwarf_haspc(&child, address) != 1)
+			continue;
+		if (is_function)
+			scopes->items[scopes->count++] = child;
+		find_scopes(&child, address, scopes, depth + 1);
+		return true;
+	}
+	return false;
+}
+
+static struct source_place place_of_instruction(Dwarf_Die *root, uint64_t address)
+{
+	Dwarf_Line *row = dwarf_getsrc_die(root, address);
+	int line = 0;
+
+	dwarf_lineno(row, &line);
+	return (struct source_place){ .file = dwarf_linesrc(row, NULL, NULL), .line = (unsigned)line };
+}
+
+static struct source_place place_of_call(Dwarf_Die *root, Dwarf_Die *inlined)
+{
+	struct source_place place = { .line = (unsigned)die_number_or(inlined, DW_AT_call_line, 0) };
+	Dwarf_Files *files;
+	uint64_t number;
+
+	if (die_number(inlined, DW_AT_call_file, &number) && dwarf_getsrcfiles(root, &files, NULL) == 0)
+		place.file = dwarf_filesrc(files, number, NULL, NULL);
+	return place;
+}
+
+static struct source_places look_up(struct query *q, Dwarf_Die *root, uint64_t address)
+{
+	struct scopes scopes = { 0 };
+
+	find_scopes(root, address, &scopes, 0);
+
+	size_t count = MAX(scopes.count, 1); /* assembly has lines, but may have no functions */
+	struct source_place *places = NEW_ARRAY(&q->target->arena, struct source_place, count);
+
+	places[0] = place_of_instruction(root, address);
+	for (size_t i = 0; i < scopes.count; i++) {
+		Dwarf_Die *function = &scopes.items[scopes.count - 1 - i];
+
+		places[i].function = dwarf_diename(function);
+		if (i + 1 < count)
+			places[i + 1] = place_of_call(root, function);
+	}
+	return (struct source_places){ places, count };
+}
+
+struct source_places source_places_at(struct query *q, struct object *object, uint64_t address)
+{
+	struct arena *arena = &q->target->arena;
+
+	if (!object->lines)
+		object->lines = index_units(q, object_dwarf(q, object));
+
+	Dwarf_Die *root = unit_at(object->lines, address - object->bias);
+
+	if (!root)
+		return (struct source_places){ 0 };
+
+	struct map_entry *entry = map_insert(arena, &object->lines->known, address);
+
+	if (!entry->pointer) {
+		struct source_places places = look_up(q, root, address - object->bias);
+
+		entry->pointer = arena_copy(arena, &places, sizeof(places));
+	}
+	return *(struct source_places *)entry->pointer;
+}

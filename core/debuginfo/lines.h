@@ -1,0 +1,18 @@
+/* From an address to source lines and inlined functions. */
+#pragma once
+
+#include "core/debuginfo/object.h"
+
+struct source_place {
+	const char *function, *file; /* either may be NULL */
+	unsigned line; /* 0 if it is not known */
+};
+
+/* The innermost inlined function comes first, and the one that has the stack frame last. */
+struct source_places {
+	const struct source_place *items;
+	size_t count; /* 0 if DWARF does not cover the address */
+};
+
+/* `address` is the target's. The result lasts as long as the target. */
+struct source_places source_places_at(struct query *q, struct object *object, uint64_t address);
