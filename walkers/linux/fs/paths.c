@@ -72,3 +72,21 @@ const char *location_path(struct query *q, struct location location, struct loca
 	}
 	return path.length ? text_string(&path) : "/";
 }
+
+bool is_unlinked(struct query *q, struct value dentry)
+{
+	return !value_or(q, GET(q, dentry, dentry, "d_hash.pprev"), 1) &&
+	       !value_same(q, dentry, GET(q, dentry, dentry, "d_parent"));
+}
+
+const char *inode_type(struct query *q, struct value inode)
+{
+	/* By the top four bits of the mode. */
+	static const char *const types[16] = {
+		[0] = "anonymous", [1] = "pipe", [2] = "character", [4] = "directory",
+		[6] = "block",	   [8] = "file", [10] = "link",	    [12] = "socket",
+	};
+	const char *type = types[value_or(q, GET(q, inode, inode, "i_mode"), 0) >> 12 & 15];
+
+	return type ? type : "unknown";
+}

@@ -21,3 +21,8 @@ struct location mount_root(struct query *q, struct value mount);
  * filesystem.
  */
 const char *location_path(struct query *q, struct location location, struct location root, bool *reachable);
+
+/* Whether a dentry's name has been removed from its directory. */
+bool is_unlinked(struct query *q, struct value dentry);
+/* "file", "directory", "socket" and so on; "anonymous" for an inode without a type. */
+const char *inode_type(struct query *q, struct value inode);
