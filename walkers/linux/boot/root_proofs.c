@@ -112,3 +112,13 @@ bool starts_orc_entries(struct query *q, uint64_t address)
 	return are_orc_addresses(q, address - (uint64_t)4 * ORC_SAMPLE, ORC_SAMPLE) &&
 	       !are_orc_addresses(q, address - 4, ORC_SAMPLE);
 }
+
+bool is_idr(struct query *q, uint64_t address)
+{
+	const uint64_t root_is_idr = 4;
+	struct value idr = value_number(q, address);
+	uint64_t flags, base;
+
+	return value_peek(q, GET(q, idr, idr, "idr_rt.xa_flags"), &flags) && flags & root_is_idr &&
+	       value_peek(q, GET(q, idr, idr, "idr_base"), &base) && base <= 1;
+}

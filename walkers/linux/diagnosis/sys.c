@@ -4,6 +4,7 @@
 #include "core/rows/views.h"
 #include "walkers/linux/boot/boot.h"
 #include "walkers/linux/boot/discover.h"
+#include "walkers/linux/sched/clock.h"
 #include "walkers/linux/sched/cpus.h"
 
 /* For a fact that is nice to have: a kernel that does not keep it, or hides it, is not at fault. */
@@ -40,19 +41,9 @@ static struct cell crash_time(struct query *q, struct value unused)
 	return printf_cell(q, "%s", text);
 }
 
-/* The latest of the schedulers' clocks, which count as the log's times do. */
 static struct cell uptime(struct query *q, struct value unused)
 {
-	uint64_t latest = 0;
-
-	if (!HAS(q, rq, "clock"))
-		return NULL_CELL;
-	FOR_EACH(cpu, iterate_online_cpus(q)) {
-		uint64_t clock = value_or(q, GET(q, cpu_runqueue(q, cpu.index), rq, "clock"), 0);
-
-		latest = MAX(latest, clock);
-	}
-	return number_cell(CELL_TIME, latest);
+	return value_cell(q, CELL_TIME, optional(scheduler_time(q)));
 }
 
 static struct cell hardware(struct query *q, struct value unused)

@@ -116,6 +116,20 @@ struct value per_cpu_target(struct query *q, struct value pointer, uint64_t cpu)
 	return per_cpu(q, value_deref(q, pointer), cpu);
 }
 
+static void add_copies(struct query *q, struct value variable, struct value *total)
+{
+	FOR_EACH(cpu, iterate_possible_cpus(q))
+		*total = value_add(q, *total, per_cpu(q, variable, cpu.index));
+}
+
+struct value per_cpu_total(struct query *q, struct value variable)
+{
+	struct value total = value_number(q, 0);
+	struct fault fault = CAPTURE_FAULT(q, add_copies(q, variable, &total));
+
+	return fault.kind ? value_from_fault(fault) : total;
+}
+
 struct value cpu_runqueue(struct query *q, uint64_t cpu)
 {
 	return per_cpu(q, global(q, "runqueues"), cpu);

@@ -21,3 +21,5 @@ struct value cpu_task(struct query *q, uint64_t cpu);
 struct value crashed_cpu(struct query *q);
 /* As they were when the CPU was stopped. */
 struct fault cpu_registers(struct query *q, uint64_t cpu, struct registers *registers);
+/* The total of every CPU's copy of a per-CPU number. */
+struct value per_cpu_total(struct query *q, struct value variable);

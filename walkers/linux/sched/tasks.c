@@ -1,5 +1,6 @@
 #include "walkers/linux/sched/tasks.h"
 
+#include "walkers/linux/sched/clock.h"
 #include "walkers/linux/sched/cpus.h"
 
 /* These are macros, so BTF does not have them. They have had these values since 4.14. */
@@ -174,4 +175,43 @@ struct cell task_state_cell(struct query *q, struct value task)
 struct cell task_cpu_cell(struct query *q, struct value task)
 {
 	return value_cell(q, CELL_UNSIGNED, task_cpu(q, task));
+}
+
+struct cell task_since_run_cell(struct query *q, struct value task)
+{
+	return age_cell(q, scheduler_time(q),
+			GET(q, task, task_struct, "sched_info.last_arrival|se.exec_start"));
+}
+
+static struct value mm_counter(struct query *q, struct value mm, const char *name)
+{
+	struct value index = constant(q, name);
+
+	if (index.fault)
+		return index;
+	/* 6.2 made them per-CPU counters. */
+	if (HAS(q, mm_struct, "rss_stat.count"))
+		return GET(q, value_index(q, GET(q, mm, mm_struct, "rss_stat.count"), index.bits),
+			   atomic_long_t, "counter");
+
+	struct value counter = value_index(q, GET(q, mm, mm_struct, "rss_stat"), index.bits);
+	struct value unfolded = value_deref(q, GET(q, counter, percpu_counter, "counters?"));
+	struct value count = GET(q, counter, percpu_counter, "count");
+
+	return value_is_absent(unfolded) ? count : value_add(q, count, per_cpu_total(q, unfolded));
+}
+
+struct value task_resident_kib(struct query *q, struct value task)
+{
+	static const char *const counters[] = { "MM_FILEPAGES", "MM_ANONPAGES", "MM_SHMEMPAGES" };
+	struct value mm = GET(q, task, task_struct, "mm?"), pages = mm.fault ? mm : value_number(q, 0);
+
+	for (size_t i = 0; i < COUNT_OF(counters); i++) {
+		struct value count = value_scalar(q, mm_counter(q, mm, counters[i]));
+
+		/* Threads keep a few changes to themselves, so a small counter can dip below zero. */
+		if (count.fault || (int64_t)count.bits > 0)
+			pages = value_add(q, pages, count);
+	}
+	return value_scale(q, pages, q->target->machine.page_size / KIB);
 }

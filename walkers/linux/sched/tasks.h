@@ -18,3 +18,8 @@ bool task_is_on_cpu(struct query *q, struct value task, uint64_t *cpu);
 
 struct cell task_state_cell(struct query *q, struct value task);
 struct cell task_cpu_cell(struct query *q, struct value task);
+/* The seconds since it was last put on a CPU. */
+struct cell task_since_run_cell(struct query *q, struct value task);
+
+/* ABSENT for a task without memory of its own. */
+struct value task_resident_kib(struct query *q, struct value task);

@@ -1,0 +1,16 @@
+/* Disks and their requests. */
+#pragma once
+
+#include "walkers/linux/linux.h"
+
+struct value_list {
+	struct value *items;
+	size_t count, capacity;
+};
+
+/* Each `struct gendisk`, by device number. In the scratch arena. */
+struct value_list list_disks(struct query *q);
+/* Each `struct request` that has been made and not yet freed. False for a disk that takes bios and so has
+ * none. */
+bool list_requests(struct query *q, struct value disk, struct value_list *requests);
+struct cell request_age_cell(struct query *q, struct value request);

@@ -1,0 +1,116 @@
+/* The requests of the multi-queue block layer. They are allocated in advance, and in use while referenced. */
+#include "walkers/linux/block/block.h"
+#include "walkers/linux/sched/clock.h"
+
+#define OPERATION_MASK 0xff
+
+static void add_if_used(struct query *q, struct value queue, struct value request,
+			struct value_list *requests)
+{
+	/* Disks can share their tags, and so their requests. */
+	if (value_is_set(q, request) &&
+	    value_is_set(q, GET(q, request, request, "ref.counter|ref.refs.counter")) &&
+	    value_same(q, GET(q, request, request, "q"), queue))
+		PUSH(q->scratch, requests, AS(q, request, request));
+}
+
+static void add_requests_of_tags(struct query *q, struct value queue, struct value tags, struct map *seen,
+				 struct value_list *requests)
+{
+	uint64_t address;
+
+	if (value_get(q, tags, &address) && map_add(q->scratch, seen, address))
+		FOR_EACH(request, iterate_array(q, GET(q, tags, blk_mq_tags, "static_rqs"),
+						GET(q, tags, blk_mq_tags, "nr_tags")))
+			add_if_used(q, queue, request.value, requests);
+}
+
+static struct iterator iterate_hardware_queues(struct query *q, struct value queue)
+{
+	if (HAS(q, request_queue, "hctx_table"))
+		return iterate_xarray(q, GET(q, queue, request_queue, "hctx_table"));
+	return iterate_array(q, GET(q, queue, request_queue, "queue_hw_ctx"),
+			     GET(q, queue, request_queue, "nr_hw_queues"));
+}
+
+bool list_requests(struct query *q, struct value disk, struct value_list *requests)
+{
+	struct value queue = GET(q, disk, gendisk, "queue?");
+	struct map seen = { 0 };
+
+	if (!value_is_set(q, GET(q, queue, request_queue, "mq_ops")))
+		return false;
+	FOR_EACH(hardware, iterate_hardware_queues(q, queue)) {
+		struct value flush = GET(q, hardware.value, blk_mq_hw_ctx, "fq?.flush_rq");
+
+		add_requests_of_tags(q, queue, GET(q, hardware.value, blk_mq_hw_ctx, "tags?"), &seen,
+				     requests);
+		add_requests_of_tags(q, queue, GET(q, hardware.value, blk_mq_hw_ctx, "sched_tags?"), &seen,
+				     requests);
+		add_if_used(q, queue, flush, requests);
+	}
+	return true;
+}
+
+struct cell request_age_cell(struct query *q, struct value request)
+{
+	return age_cell(q, monotonic_time(q), GET(q, request, request, "start_time_ns"));
+}
+
+static void yield_requests(struct query *q, struct call *call, struct value disk)
+{
+	struct value_list requests = { 0 };
+
+	list_requests(q, disk, &requests);
+	FOR_EACH_IN(request, requests)
+		YIELD_ROW(q, call, *request, value_cell(q, CELL_TEXT, GET(q, disk, gendisk, "disk_name")),
+			  value_cell(q, CELL_ADDRESS, *request));
+}
+
+static void walk_requests(struct query *q, struct value input, struct call *call)
+{
+	struct value_list disks = value_is_absent(input) ? list_disks(q) : (struct value_list){ &input, 1 };
+
+	FOR_EACH_IN(disk, disks)
+		yield_requests(q, call, *disk);
+}
+
+static struct cell operation_cell(struct query *q, struct value request)
+{
+	static const char *const names[] = { "read", "write", "flush", "discard" };
+	uint64_t operation = value_or(q, GET(q, request, request, "cmd_flags"), 0) & OPERATION_MASK;
+	struct value any = constant(q, "REQ_OP_READ");
+	const char *name = any.fault ? NULL : type_constant_name(any.type, operation);
+
+	/* The first four have never been renumbered. */
+	name = operation < COUNT_OF(names) ? names[operation] : name;
+	return name ? text_cell(name) : unsigned_cell(operation);
+}
+
+static struct cell state_cell(struct query *q, struct value request)
+{
+	static const char *const names[] = { "queued", "issued", "completing" };
+	uint64_t state = value_or(q, GET(q, request, request, "state"), 0);
+
+	return state < COUNT_OF(names) ? text_cell(names[state]) : unsigned_cell(state);
+}
+
+const struct command requests_command = {
+	.name = "requests",
+	.summary = "the block requests in flight, with their age in seconds",
+	.example = "disks | requests",
+	.takes = "gendisk",
+	.gives = "request",
+	.columns =
+		(const struct column[]){
+			{ "disk", CELL_TEXT },
+			{ "request", CELL_ADDRESS },
+			{ "operation", CELL_TEXT, .compute = operation_cell },
+			{ "sector", CELL_UNSIGNED, .path = "__sector" },
+			{ "bytes", CELL_UNSIGNED, .path = "__data_len" },
+			{ "state", CELL_TEXT, .compute = state_cell },
+			{ "age", CELL_TIME, .compute = request_age_cell },
+			{ 0 },
+		},
+	.walk = walk_requests,
+};
