@@ -122,3 +122,13 @@ bool is_idr(struct query *q, uint64_t address)
 	return value_peek(q, GET(q, idr, idr, "idr_rt.xa_flags"), &flags) && flags & root_is_idr &&
 	       value_peek(q, GET(q, idr, idr, "idr_base"), &base) && base <= 1;
 }
+
+/* After a sequence count comes the timekeeper, which keeps a copy of its clock's mask. */
+bool starts_timekeeper(struct query *q, uint64_t address)
+{
+	struct value base = GET(q, value_number(q, address + 8), timekeeper, "tkr_mono");
+	uint64_t mask, copy;
+
+	return value_peek(q, GET(q, base, tk_read_base, "clock.mask"), &mask) && mask &&
+	       value_peek(q, GET(q, base, tk_read_base, "mask"), &copy) && copy == mask;
+}

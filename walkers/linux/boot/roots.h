@@ -9,5 +9,5 @@ bool is_exported_address(struct query *q, uint64_t address);
 /* Tests of whether the variable at an address can be the one that is sought. */
 typedef bool root_proof(struct query *q, uint64_t address);
 
-root_proof is_readable, is_idr, is_list_head, is_cpu_or_none, is_text, points_to_text, is_runqueues,
-	points_to_log_ring, starts_orc_addresses, starts_orc_entries;
+root_proof is_readable, starts_timekeeper, is_idr, is_list_head, is_cpu_or_none, is_text, points_to_text,
+	is_runqueues, points_to_log_ring, starts_orc_addresses, starts_orc_entries;

@@ -53,7 +53,7 @@ static struct cell policy_cell(struct query *q, struct value task)
 
 static struct cell waiting_cell(struct query *q, struct value task)
 {
-	return age_cell(q, scheduler_time(q), GET(q, task, task_struct, "sched_info?.last_queued"));
+	return age_cell(q, scheduler_time(q), GET(q, task, task_struct, "sched_info.last_queued?"));
 }
 
 const struct command runq_command = {

@@ -48,7 +48,7 @@ static void yield_wheel(struct query *q, struct call *call, uint64_t cpu, struct
 	FOR_EACH(slot, iterate_elements(q, GET(q, wheel, timer_base, "vectors"))) {
 		FOR_EACH(timer, HLIST(q, slot.value, timer_list, "entry")) {
 			struct value expires = GET(q, timer.value, timer_list, "expires");
-			struct value due_in = value_subtract(q, expires, global(q, "jiffies"));
+			struct value due_in = value_subtract(q, expires, global(q, "jiffies_64"));
 
 			due_in.bits = due_in.fault
 					      ? due_in.bits
