@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 
 from . import mkdump
-from .host import LAB, LabError, draft_of, locked
+from .host import GUEST_SOURCES, LAB, LabError, draft_of, locked
 from .plan import CRASHES, Plan
 from .profiles import PROFILES
 
@@ -30,6 +30,8 @@ DUMPS = {
     "large": Named(1, Plan(PROFILES["x86_64-6.1"], scale=1000, memory=3072, vmlinux=True, timeout=3600)),
     **{f"graph-{name}": Named(2, Plan(PROFILES[name], state="graph"))
        for name in ("x86_64-5.10", "x86_64-6.1", "arm64-6.1")},
+    **{f"memory-{name}": Named(1, Plan(PROFILES[name], state="none", workload=GUEST_SOURCES / "workloads/memory.sh"))
+       for name in ("x86_64-6.1", "x86_64-6.12", "x86_64-new")},
     **{f"crash-{cause}-{name}": Named(1, Plan(PROFILES[name], crash=cause, state="none"))
        for name in ("x86_64-6.1", "arm64-6.1") for cause in CRASHES if (cause, name) != ("nmi", "arm64-6.1")},
 }

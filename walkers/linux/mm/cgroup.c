@@ -1,8 +1,11 @@
 #include "walkers/linux/mm/cgroup.h"
 
+#include "walkers/linux/mm/collected.h"
+#include "walkers/linux/mm/counters.h"
 #include "walkers/linux/mm/slab.h"
 
 #define MAX_CGROUP_DEPTH 1024
+#define CSS_ONLINE 2U
 
 /* The low bits of page.memcg_data. */
 #define CHARGED_BY_OBJECT 1U
@@ -43,7 +46,7 @@ const char *memcg_path(struct query *q, struct value memcg)
 }
 
 struct css_tree {
-	ARRAY(uint64_t) addresses;
+	struct collected found;
 	struct map seen;
 };
 
@@ -53,21 +56,9 @@ static void collect_tree(struct query *q, struct css_tree *tree, struct value cs
 		query_report(q, broken_link(q, css.bits, "the cgroups form no tree"));
 		return;
 	}
-	PUSH(q->scratch, &tree->addresses, css.bits);
+	PUSH(q->scratch, &tree->found.addresses, css.bits);
 	FOR_EACH(child, LIST(q, GET(q, css, cgroup_subsys_state, "children"), cgroup_subsys_state, "sibling"))
 		collect_tree(q, tree, child.value, depth + 1);
-}
-
-static bool next_css(struct iterator *iterator)
-{
-	const struct css_tree *tree = iterator->state;
-
-	if (iterator->cursor == tree->addresses.count)
-		return false;
-	iterator->index = iterator->cursor++;
-	iterator->value = path_container(iterator->q, iterator->member,
-					 value_number(iterator->q, tree->addresses.items[iterator->index]));
-	return true;
 }
 
 static struct iterator iterate_around_css(struct query *q, struct value root, const struct path *member)
@@ -77,7 +68,7 @@ static struct iterator iterate_around_css(struct query *q, struct value root, co
 	root = AS(q, root, cgroup_subsys_state);
 	if (value_check(q, root))
 		collect_tree(q, tree, root, 0);
-	return (struct iterator){ .q = q, .advance = next_css, .member = member, .state = tree };
+	return iterate_collected(q, &tree->found, member);
 }
 
 struct iterator iterate_css_tree(struct query *q, struct value root)
@@ -148,4 +139,43 @@ struct value memcg_of_address(struct query *q, uint64_t address)
 		return charge.fault ? charge : ABSENT;
 	return memcg_of_objcg(
 		q, value_as(q, value_add(q, vector, value_scale(q, stride, object.index)), type_word(q)));
+}
+
+bool css_is_dying(struct query *q, struct value css)
+{
+	uint64_t flags;
+
+	return value_get(q, GET(q, css, cgroup_subsys_state, "flags"), &flags) && !(flags & CSS_ONLINE);
+}
+
+struct value memcg_usage(struct query *q, struct value memcg)
+{
+	/* Nothing is charged to the root, so the kernel answers for it with all file and anonymous pages. */
+	if (value_is_absent(GET(q, memcg, mem_cgroup, "css.parent?")) && !memcg.fault)
+		return value_add(q, vm_counter(q, "NR_FILE_PAGES", ALL_NODES),
+				 vm_counter(q, "NR_ANON_MAPPED", ALL_NODES));
+	return GET(q, memcg, mem_cgroup, "memory.usage.counter");
+}
+
+struct value page_counter_limit(struct query *q, struct value limit)
+{
+	unsigned bits = 8 * q->target->machine.word_size;
+	uint64_t unlimited = bits == 32 ? low_bits(31) : low_bits(63) / page_size(q);
+
+	limit = value_scalar(q, limit);
+	return !limit.fault && limit.bits >= unlimited ? ABSENT : limit;
+}
+
+struct value memcg_limit(struct query *q, struct value memcg)
+{
+	return page_counter_limit(q, GET(q, memcg, mem_cgroup, "memory.max"));
+}
+
+struct value memcg_event_count(struct query *q, struct value memcg, const char *name)
+{
+	struct value event = constant(q, name);
+
+	if (event.fault)
+		return memcg.fault ? memcg : event;
+	return atomic_word(q, value_index(q, GET(q, memcg, mem_cgroup, "memory_events"), event.bits));
 }

@@ -19,3 +19,13 @@ struct iterator iterate_memcgs(struct query *q);
  * none is. */
 struct value memcg_of_page(struct query *q, struct value page);
 struct value memcg_of_address(struct query *q, uint64_t address);
+
+/* Whether it was removed, and stays only because something still refers to it. */
+bool css_is_dying(struct query *q, struct value css);
+/* In pages, with the cgroup's descendants. A limit is ABSENT if none is set. */
+struct value memcg_usage(struct query *q, struct value memcg);
+struct value memcg_limit(struct query *q, struct value memcg);
+/* Any other limit of a `struct page_counter`, given as the member that holds it. */
+struct value page_counter_limit(struct query *q, struct value limit);
+/* `name` is as in "MEMCG_OOM_KILL". */
+struct value memcg_event_count(struct query *q, struct value memcg, const char *name);

@@ -161,7 +161,7 @@ static void build_memmap(struct query *q, void *state)
 		map->direct_offset = value_from_fault(map->fault);
 }
 
-static const struct memmap *memmap(struct query *q)
+static struct memmap *memmap(struct query *q)
 {
 	static const struct memo memo = { sizeof(struct memmap), build_memmap, .perishable = true };
 
@@ -189,6 +189,32 @@ struct value pfn_to_page(struct query *q, uint64_t pfn)
 	if (!run)
 		return not_found(map);
 	return AS(q, value_number(q, run->first_page + (pfn - run->frames.start) * map->struct_size), page);
+}
+
+/* `cursor` counts within a run, and `limit` is the run's number. */
+static bool next_page(struct iterator *iterator)
+{
+	const struct memmap *map = iterator->state;
+
+	for (; iterator->limit < map->runs.count; iterator->limit++, iterator->cursor = 0) {
+		const struct page_run *run = &map->runs.items[iterator->limit];
+
+		if (iterator->cursor < run->frames.size) {
+			iterator->index = run->frames.start + iterator->cursor;
+			iterator->value = value_at(iterator->member->root, NULL,
+						   run->first_page + iterator->cursor++ * map->struct_size);
+			return true;
+		}
+	}
+	return false;
+}
+
+struct iterator iterate_pages(struct query *q)
+{
+	struct memmap *map = memmap(q);
+
+	query_report(q, map->fault);
+	return (struct iterator){ .q = q, .advance = next_page, .member = PATH(q, page, ""), .state = map };
 }
 
 struct value page_to_pfn(struct query *q, struct value page)

@@ -17,6 +17,8 @@ static inline struct value pages_to_kib(struct query *q, struct value pages)
 	return value_scale(q, pages, page_size(q) / KIB);
 }
 
+/* Every `struct page`, with its frame in `index`. Some describe holes, and may not be mapped. */
+struct iterator iterate_pages(struct query *q);
 struct value pfn_to_page(struct query *q, uint64_t pfn);
 /* Any address inside a `struct page` gives its frame. */
 struct value page_to_pfn(struct query *q, struct value page);

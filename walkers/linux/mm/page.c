@@ -3,6 +3,10 @@
 #include "walkers/linux/mm/nodes.h"
 
 #define TAIL_BIT 1U
+/* The low bits of page.mapping. */
+#define MAPPING_ANONYMOUS 1U
+#define MAPPING_MOVABLE 2U
+#define MAX_FREE_ORDERS 20
 #define PAGE_TYPE_SHIFT 24
 /* Before 6.12, a typed page has this bit of page_type set, and the bit of its type clear. */
 #define PAGE_TYPE_BASE 0x80000000U
@@ -12,7 +16,7 @@ struct value page_flags(struct query *q, struct value page)
 	return GET(q, page, page, "flags.f|flags");
 }
 
-/* Aliases such as PG_checked come after the count, so a bit's first name is the usual one. */
+/* From 6.10 to 6.11, the constants of page types begin with PG_ too. */
 static struct value flag_number(struct query *q, const char *name)
 {
 	struct value number = constant(q, name);
@@ -28,6 +32,19 @@ bool page_has_flag(struct query *q, struct value page, const char *name)
 	       value_or(q, page_flags(q, page), 0) >> number & 1;
 }
 
+/* A bit's first name in the enum is the usual one, but two bits have another meaning in swap-backed pages. */
+static const char *flag_name(struct query *q, struct value page, const struct type *flags, uint64_t bit)
+{
+	static const char *const aliases[] = { "PG_swapcache", "PG_anon_exclusive" };
+	uint64_t number;
+
+	for (size_t i = 0; i < COUNT_OF(aliases); i++)
+		if (value_peek(q, flag_number(q, aliases[i]), &number) && number == bit &&
+		    page_has_flag(q, page, "PG_swapbacked"))
+			return aliases[i];
+	return type_constant_name(flags, bit);
+}
+
 struct cell page_flags_cell(struct query *q, struct value page)
 {
 	struct value count = constant(q, "__NR_PAGEFLAGS"), flags = value_load(q, page_flags(q, page));
@@ -36,7 +53,7 @@ struct cell page_flags_cell(struct query *q, struct value page)
 	if (count.fault || flags.fault)
 		return fault_cell(value_fault(count.fault ? count : flags));
 	for (uint64_t bit = 0; bit < MIN(count.bits, 64); bit++) {
-		const char *name = flags.bits >> bit & 1 ? type_constant_name(count.type, bit) : NULL;
+		const char *name = flags.bits >> bit & 1 ? flag_name(q, page, count.type, bit) : NULL;
 
 		if (name)
 			PUSH(q->scratch, &names, text_cell(starts_with(name, "PG_") ? name + 3 : name));
@@ -187,4 +204,78 @@ struct value page_node(struct query *q, struct value page)
 	unsigned shift = 8 * q->target->machine.word_size - (unsigned)__builtin_ctzll(most_nodes);
 
 	return flags.fault ? flags : value_number(q, flags.bits >> (shift & 63));
+}
+
+struct value free_block_of(struct query *q, uint64_t pfn)
+{
+	const struct path *areas = PATH(q, zone, "free_area");
+
+	if (areas->fault.kind)
+		return value_from_fault(areas->fault);
+	for (unsigned order = 0; order < MIN(areas->last.type->plain->length, MAX_FREE_ORDERS); order++) {
+		struct value first = pfn_to_page(q, pfn & ~low_bits(order));
+
+		if (page_has_type(q, first, PAGE_BUDDY) &&
+		    value_or(q, GET(q, first, page, "private"), 0) >= order)
+			return first;
+	}
+	return ABSENT;
+}
+
+static const char *use_of_head(struct query *q, struct value head)
+{
+	static const char *const names[PAGE_TYPE_COUNT] = {
+		[PAGE_SLAB] = "slab",
+		[PAGE_BUDDY] = "free",
+		[PAGE_TABLE] = "page table",
+		[PAGE_OFFLINE] = "offline",
+		[PAGE_HUGETLB] = "hugetlb",
+		[PAGE_ZSMALLOC] = "zsmalloc",
+		[PAGE_LARGE_KMALLOC] = "large kmalloc",
+	};
+	uint64_t mapping = value_or(q, GET(q, head, page, "mapping"), 0);
+
+	for (enum page_type type = 0; type < PAGE_TYPE_COUNT; type++)
+		if (page_has_type(q, head, type))
+			return names[type];
+	if (page_has_flag(q, head, "PG_reserved"))
+		return "reserved";
+	/* The CPUs' caches of free pages hold these, but so do allocations of several pages that are not
+	 * compound. */
+	if (!value_is_set(q, GET(q, head, page, "_refcount.counter")))
+		return free_block_of(q, value_or(q, page_to_pfn(q, head), 0)).fault ? "unreferenced" : "free";
+	if (mapping & MAPPING_ANONYMOUS)
+		return "anonymous";
+	if (page_has_flag(q, head, "PG_swapbacked"))
+		return page_has_flag(q, head, "PG_swapcache") ? "swap cache" : "shmem";
+	return page_mapping(q, head).fault ? "kernel" : "file";
+}
+
+struct value page_mapping(struct query *q, struct value page)
+{
+	struct value head = page_head(q, page);
+	struct value mapping = value_load(q, GET(q, head, page, "mapping?"));
+	uint64_t host;
+
+	/* Other users of a page keep other things in this word, but only a file's mapping is its inode's too.
+	 */
+	if (mapping.fault || mapping.bits & (MAPPING_ANONYMOUS | MAPPING_MOVABLE) ||
+	    page_has_type(q, head, PAGE_SLAB))
+		return mapping.fault ? mapping : ABSENT;
+
+	struct value back = value_load(q, GET(q, mapping, address_space, "host.i_mapping"));
+
+	if (back.fault == FAULT_EXCLUDED || back.fault == FAULT_TRUNCATED)
+		return page_has_flag(q, head, "PG_lru") ? mapping : ABSENT;
+	return value_peek(q, back, &host) && host == mapping.bits ? mapping : ABSENT;
+}
+
+const char *page_use(struct query *q, struct value page)
+{
+	struct value head = page_head(q, page);
+	const char *use = NULL;
+
+	if (!value_check(q, head))
+		return NULL;
+	return query_report(q, CAPTURE_FAULT(q, use = use_of_head(q, head))) ? use : NULL;
 }

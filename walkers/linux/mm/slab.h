@@ -11,6 +11,7 @@ struct slab_layout {
 	struct value page, cache;
 	uint64_t first_object, stride, count;
 	uint64_t red_zone; /* the bytes before each object, where the cache is being debugged */
+	struct value kfence; /* its kfence_metadata if the page is KFENCE's, and else ABSENT */
 };
 
 struct slab_object {
@@ -27,3 +28,23 @@ struct fault find_slab_object(struct query *q, uint64_t address, struct slab_obj
 struct value slab_cache_of_address(struct query *q, uint64_t address);
 /* The id of a NUMA node. */
 struct value node_of_address(struct query *q, uint64_t address);
+
+/* Ends the command in a kernel whose allocator is not SLUB. */
+void require_slub(struct query *q);
+/* Each `struct kmem_cache`. */
+struct iterator iterate_slab_caches(struct query *q);
+/* The head page of every slab of every cache. SLUB lists no full slabs, so this reads all pages. */
+struct iterator iterate_slabs(struct query *q);
+
+/* The `struct kmem_cache_node` of a node's id. ABSENT for a node without memory. */
+struct value slab_cache_node(struct query *q, struct value cache, uint64_t node);
+/* How many objects are on a slab's own free list. */
+uint64_t count_free_in_slab(struct query *q, struct value page);
+
+/* The figures of /proc/slabinfo, to which the free objects that CPUs keep for themselves are active. */
+struct slab_usage {
+	struct value active, total, slabs;
+	struct value kib; /* of the slabs */
+};
+
+struct slab_usage slab_usage(struct query *q, struct value cache);

@@ -1,0 +1,104 @@
+#include "walkers/linux/mm/counters.h"
+
+#include "walkers/linux/mm/memmap.h"
+#include "walkers/linux/mm/nodes.h"
+
+uint64_t node_option(struct query *q, const struct call *call)
+{
+	uint64_t wanted = call_option_number(q, call, "node", ALL_NODES);
+
+	if (!call_option(call, "node"))
+		return ALL_NODES;
+	FOR_EACH(node, iterate_nodes(q))
+		if (node.index == wanted)
+			return wanted;
+	query_fail(q, "there is no NUMA node %" PRIu64 "; 'zones' lists them", wanted);
+}
+
+void require_types(struct query *q)
+{
+	if (SIZE_OF(q, zone).fault)
+		query_fail_with(q, value_fault(SIZE_OF(q, zone)));
+}
+
+struct value atomic_word(struct query *q, struct value atomic)
+{
+	return value_as(q, atomic, type_integer(q, q->target->machine.word_size, true));
+}
+
+struct value at_least_zero(struct query *q, struct value number)
+{
+	number = value_scalar(q, number);
+	return !number.fault && (int64_t)number.bits < 0 ? value_number(q, 0) : number;
+}
+
+static uint64_t read_item(struct query *q, struct value counters, uint64_t item)
+{
+	return value_or(q, atomic_word(q, value_index(q, counters, item)), 0);
+}
+
+static uint64_t sum_zones(struct query *q, uint64_t item, uint64_t node)
+{
+	uint64_t sum = 0;
+
+	FOR_EACH(zone, iterate_zones(q))
+		if (node == ALL_NODES ||
+		    value_or(q, GET(q, zone.value, zone, "zone_pgdat.node_id"), 0) == node)
+			sum += read_item(q, GET(q, zone.value, zone, "vm_stat"), item);
+	return sum;
+}
+
+static uint64_t sum_nodes(struct query *q, uint64_t item, uint64_t only)
+{
+	uint64_t sum = 0;
+
+	FOR_EACH(node, iterate_nodes(q))
+		if (only == ALL_NODES || node.index == only)
+			sum += read_item(q, GET(q, node.value, pglist_data, "vm_stat"), item);
+	return sum;
+}
+
+struct value zone_counter(struct query *q, uint64_t item, uint64_t node)
+{
+	return at_least_zero(q, WHOLE_NUMBER(q, sum_zones(q, item, node)));
+}
+
+struct value node_counter(struct query *q, uint64_t item, uint64_t node)
+{
+	return at_least_zero(q, WHOLE_NUMBER(q, sum_nodes(q, item, node)));
+}
+
+/* Counters have moved from zones to nodes over the years, so the constant's enum says where one is. */
+struct value vm_counter(struct query *q, const char *name, uint64_t node)
+{
+	struct value item = constant(q, name);
+
+	if (item.fault)
+		return SIZE_OF(q, zone).fault ? item : ABSENT;
+	return equal(item.type->name, "zone_stat_item") ? zone_counter(q, item.bits, node)
+							: node_counter(q, item.bits, node);
+}
+
+uint64_t pages_per_huge_page(struct query *q)
+{
+	return page_size(q) / sizeof(uint64_t);
+}
+
+uint64_t huge_page_increment(struct query *q)
+{
+	/* They count pages from 5.12. NR_SWAPCACHE came with that, and kernels without swap tell from 5.14.
+	 */
+	return !constant(q, "NR_SWAPCACHE").fault || HAS(q, zone, "per_cpu_zonestats")
+		       ? pages_per_huge_page(q)
+		       : 1;
+}
+
+struct value zone_watermark(struct query *q, struct value zone, const char *name)
+{
+	struct value index = constant(q, name);
+
+	if (index.fault)
+		return index;
+	return value_add(q, value_index(q, GET(q, zone, zone, "_watermark"), index.bits),
+			 GET(q, zone, zone, "watermark_boost"));
+}

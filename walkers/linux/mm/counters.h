@@ -1,0 +1,43 @@
+/* The kernel's counters of pages. */
+#pragma once
+
+#include "walkers/linux/linux.h"
+
+#define ALL_NODES UINT64_MAX
+
+/* The online node that a command's --node names, or ALL_NODES. */
+uint64_t node_option(struct query *q, const struct call *call);
+/* Ends a command that would otherwise take a lack of types for a lack of features. */
+void require_types(struct query *q);
+
+/*
+ * A zone's or node's counter by its constant, such as "NR_FREE_PAGES", summed over one node or ALL_NODES. As
+ * in /proc, it lacks the little that the CPUs have not yet added. ABSENT if this kernel has no such counter.
+ */
+struct value vm_counter(struct query *q, const char *name, uint64_t node);
+struct value zone_counter(struct query *q, uint64_t item, uint64_t node);
+struct value node_counter(struct query *q, uint64_t item, uint64_t node);
+/* What one transparent huge page adds to a counter of them, and how many pages it has. */
+uint64_t huge_page_increment(struct query *q);
+uint64_t pages_per_huge_page(struct query *q);
+/* `name` is as in "WMARK_LOW". It includes the zone's boost. */
+struct value zone_watermark(struct query *q, struct value zone, const char *name);
+
+/* The number in an atomic_long_t. */
+struct value atomic_word(struct query *q, struct value atomic);
+/* Counters that are added up lazily can dip below zero, which the kernel shows as 0. */
+struct value at_least_zero(struct query *q, struct value number);
+
+static inline struct value number_unless(struct query *q, struct fault fault, uint64_t number)
+{
+	return fault.kind ? value_from_fault(fault) : value_number(q, number);
+}
+
+/* A plain number as a value, or else the first fault that was reported in working it out: half a sum is none.
+ */
+#define WHOLE_NUMBER(q, ...)                                                   \
+	({                                                                     \
+		uint64_t whole_;                                               \
+		struct fault lost_ = CAPTURE_FAULT(q, whole_ = (__VA_ARGS__)); \
+		number_unless(q, lost_, whole_);                               \
+	})

@@ -1,0 +1,398 @@
+#include "walkers/linux/mm/meminfo.h"
+
+#include "walkers/linux/boot/vmcoreinfo.h"
+#include "walkers/linux/mm/counters.h"
+#include "walkers/linux/mm/memmap.h"
+#include "walkers/linux/mm/nodes.h"
+#include "walkers/linux/mm/swap.h"
+#include "walkers/linux/sched/cpus.h"
+
+#define TIB (KIB * GIB)
+
+enum unit {
+	IN_PAGES,
+	IN_KIB,
+	IN_TRANSPARENT_HUGE_PAGES,
+	IN_HUGETLB_PAGES
+};
+
+/* A line is the sum of its counters, or what its function gives. With neither, the kernel prints a 0. */
+struct line {
+	const char *name;
+	const char *counters[2];
+	struct value (*compute)(struct query *q, const char *argument);
+	const char *argument;
+	enum unit unit;
+	const char *needs; /* a function of the kernel, without which it has no such line */
+	bool outlives_counter; /* newer kernels have dropped the counter, and print a 0 */
+};
+
+static struct value pages(struct query *q, const char *counter)
+{
+	return vm_counter(q, counter, ALL_NODES);
+}
+
+static struct value variable(struct query *q, const char *name)
+{
+	return global(q, name);
+}
+
+static uint64_t sum_managed(struct query *q, uint64_t node, bool only_high)
+{
+	uint64_t sum = 0;
+
+	FOR_EACH(zone, iterate_zones(q))
+		if ((node == ALL_NODES ||
+		     value_or(q, GET(q, zone.value, zone, "zone_pgdat.node_id"), 0) == node) &&
+		    (!only_high ||
+		     equal(value_string_or(q, GET(q, zone.value, zone, "name"), ""), "HighMem")))
+			sum += value_or(q, GET(q, zone.value, zone, "managed_pages.counter"), 0);
+	return sum;
+}
+
+static struct value total(struct query *q, const char *unused)
+{
+	return either(atomic_word(q, global(q, "_totalram_pages")),
+		      WHOLE_NUMBER(q, sum_managed(q, ALL_NODES, false)));
+}
+
+static struct value high_total(struct query *q, const char *unused)
+{
+	return constant(q, "ZONE_HIGHMEM").fault ? ABSENT : WHOLE_NUMBER(q, sum_managed(q, ALL_NODES, true));
+}
+
+static struct value low_total(struct query *q, const char *unused)
+{
+	return value_subtract(q, total(q, NULL), high_total(q, NULL));
+}
+
+/* Free pages beyond the reserve, and the caches but for what reclaim would leave of each. */
+static uint64_t estimate_available(struct query *q)
+{
+	uint64_t low = 0, sum = value_or(q, pages(q, "NR_FREE_PAGES"), 0);
+	uint64_t caches[] = {
+		value_or(q, value_add(q, pages(q, "NR_ACTIVE_FILE"), pages(q, "NR_INACTIVE_FILE")), 0),
+		value_or(q,
+			 value_add(q, pages(q, "NR_SLAB_RECLAIMABLE_B"),
+				   pages(q, "NR_KERNEL_MISC_RECLAIMABLE")),
+			 0),
+	};
+
+	FOR_EACH(node, iterate_nodes(q)) {
+		sum -= value_or(q, GET(q, node.value, pglist_data, "totalreserve_pages"), 0);
+		FOR_EACH(zone, iterate_elements(q, GET(q, node.value, pglist_data, "node_zones")))
+			low += value_or(q, zone_watermark(q, zone.value, "WMARK_LOW"), 0);
+	}
+	for (size_t i = 0; i < COUNT_OF(caches); i++)
+		sum += caches[i] - MIN(caches[i] / 2, low);
+	return sum;
+}
+
+static struct value available(struct query *q, const char *unused)
+{
+	return at_least_zero(q, WHOLE_NUMBER(q, estimate_available(q)));
+}
+
+static uint64_t sum_block_devices(struct query *q)
+{
+	uint64_t sum = 0;
+
+	if (has_symbol(q, "nr_blockdev_pages"))
+		FOR_EACH(inode, LIST(q, GET(q, global(q, "blockdev_superblock"), super_block, "s_inodes"),
+				     inode, "i_sb_list"))
+			sum += value_or(q, GET(q, inode.value, inode, "i_mapping.nrpages"), 0);
+	return sum;
+}
+
+static struct value buffers(struct query *q, const char *unused)
+{
+	return WHOLE_NUMBER(q, sum_block_devices(q));
+}
+
+static struct value swap_cached(struct query *q, const char *unused)
+{
+	return swap_cache_pages(q);
+}
+
+static struct value cached(struct query *q, const char *unused)
+{
+	return at_least_zero(q, value_subtract(q, pages(q, "NR_FILE_PAGES"),
+					       value_add(q, swap_cache_pages(q), buffers(q, NULL))));
+}
+
+static struct value swap_total(struct query *q, const char *unused)
+{
+	return swap_usage(q).total;
+}
+
+static struct value swap_free(struct query *q, const char *unused)
+{
+	struct swap_usage usage = swap_usage(q);
+
+	return value_subtract(q, usage.total, usage.used);
+}
+
+static struct value zswap_pool(struct query *q, const char *unused)
+{
+	return constant(q, "ZSWPIN").fault ? ABSENT : zswap_pool_kib(q);
+}
+
+static struct value zswap_stored(struct query *q, const char *unused)
+{
+	return constant(q, "ZSWPIN").fault ? ABSENT
+					   : GET(q, global(q, "zswap_stored_pages"), atomic_t, "counter");
+}
+
+static struct value pages_in_hugetlb_page(struct query *q, struct value hstate)
+{
+	struct value order = value_load(q, GET(q, hstate, hstate, "order"));
+
+	return order.fault ? order : value_number(q, (uint64_t)1 << (order.bits & 63));
+}
+
+static uint64_t sum_hugetlb(struct query *q)
+{
+	uint64_t sum = 0;
+
+	if (has_symbol(q, "hugetlb_report_meminfo"))
+		FOR_EACH(size, iterate_array(q, global(q, "hstates"), global(q, "hugetlb_max_hstate")))
+			sum += value_or(q, GET(q, size.value, hstate, "nr_huge_pages"), 0) *
+			       value_or(q, pages_in_hugetlb_page(q, size.value), 0);
+	return sum;
+}
+
+static struct value hugetlb(struct query *q, const char *unused)
+{
+	return WHOLE_NUMBER(q, sum_hugetlb(q));
+}
+
+static struct value default_hstate(struct query *q)
+{
+	struct value index = value_load(q, global(q, "default_hstate_idx"));
+
+	return index.fault ? index : value_index(q, global(q, "hstates"), index.bits);
+}
+
+static struct value hugetlb_count(struct query *q, const char *member)
+{
+	return value_member(q, default_hstate(q), member);
+}
+
+static struct value hugetlb_size(struct query *q, const char *unused)
+{
+	return pages_in_hugetlb_page(q, default_hstate(q));
+}
+
+static uint64_t count_commit_limit(struct query *q)
+{
+	uint64_t fixed = value_or(q, global(q, "sysctl_overcommit_kbytes"), 0);
+	uint64_t memory = value_or(q, total(q, NULL), 0) - sum_hugetlb(q);
+	uint64_t share = memory * value_or(q, global(q, "sysctl_overcommit_ratio"), 0) / 100;
+
+	return (fixed ? fixed / (page_size(q) / KIB) : share) + value_or(q, swap_usage(q).total, 0);
+}
+
+static struct value commit_limit(struct query *q, const char *unused)
+{
+	return WHOLE_NUMBER(q, count_commit_limit(q));
+}
+
+static uint64_t sum_committed(struct query *q)
+{
+	struct value counter = global(q, "vm_committed_as");
+	uint64_t sum = value_or(q, GET(q, counter, percpu_counter, "count"), 0);
+
+	if (HAS(q, percpu_counter, "counters"))
+		FOR_EACH(cpu, iterate_online_cpus(q))
+			sum += value_or(
+				q, per_cpu_target(q, GET(q, counter, percpu_counter, "counters"), cpu.index),
+				0);
+	return sum;
+}
+
+static struct value committed(struct query *q, const char *unused)
+{
+	return at_least_zero(q, WHOLE_NUMBER(q, sum_committed(q)));
+}
+
+/* The bounds are macros. x86-64's are fixed, arm64 notes them from 5.18, and other ports do not tell. */
+static struct value vmalloc_total(struct query *q, const char *unused)
+{
+	uint64_t start, end, five_levels;
+
+	if (vmcoreinfo_number(q, "NUMBER(VMALLOC_START)", &start) &&
+	    vmcoreinfo_number(q, "NUMBER(VMALLOC_END)", &end))
+		return value_number(q, (end - start) / KIB);
+	if (vmcoreinfo_number(q, "NUMBER(pgtable_l5_enabled)", &five_levels))
+		return value_number(q, ((five_levels ? 12800 : 32) * TIB - 1) / KIB);
+	return ABSENT;
+}
+
+static struct value vmalloc_used(struct query *q, const char *unused)
+{
+	return either(pages(q, "NR_VMALLOC"), atomic_word(q, global(q, "nr_vmalloc_pages")));
+}
+
+static struct value percpu(struct query *q, const char *unused)
+{
+	return WHOLE_NUMBER(q, value_or(q, global(q, "pcpu_nr_populated"), 0) *
+				       value_or(q, global(q, "pcpu_nr_units"), 0));
+}
+
+static struct value poisoned(struct query *q, const char *unused)
+{
+	return atomic_word(q, global(q, "num_poisoned_pages"));
+}
+
+/* x86 counts the entries of the direct map at each level of its page tables. */
+static struct value direct_map(struct query *q, const char *level_name)
+{
+	struct value level = constant(q, level_name);
+
+	if (level.fault || !level.bits || level.bits > 3)
+		return ABSENT;
+	return value_scale(q, value_index(q, global(q, "direct_pages_count"), level.bits),
+			   (uint64_t)1 << 9 * (level.bits - 1));
+}
+
+#define THP .needs = "do_huge_pmd_anonymous_page", .unit = IN_TRANSPARENT_HUGE_PAGES
+#define HUGETLB .needs = "hugetlb_report_meminfo"
+#define HUGETLB_COUNT(member) \
+	HUGETLB, .compute = hugetlb_count, .argument = (member), .unit = IN_HUGETLB_PAGES
+
+static const struct line lines[] = {
+	{ "MemTotal", .compute = total },
+	{ "MemFree", { "NR_FREE_PAGES" } },
+	{ "MemAvailable", .compute = available },
+	{ "Buffers", .compute = buffers },
+	{ "Cached", .compute = cached },
+	{ "SwapCached", .compute = swap_cached },
+	{ "Active", { "NR_ACTIVE_ANON", "NR_ACTIVE_FILE" } },
+	{ "Inactive", { "NR_INACTIVE_ANON", "NR_INACTIVE_FILE" } },
+	{ "Active(anon)", { "NR_ACTIVE_ANON" } },
+	{ "Inactive(anon)", { "NR_INACTIVE_ANON" } },
+	{ "Active(file)", { "NR_ACTIVE_FILE" } },
+	{ "Inactive(file)", { "NR_INACTIVE_FILE" } },
+	{ "Unevictable", { "NR_UNEVICTABLE" } },
+	{ "Mlocked", { "NR_MLOCK" } },
+	{ "HighTotal", .compute = high_total },
+	{ "LowTotal", .compute = low_total },
+	{ "SwapTotal", .compute = swap_total },
+	{ "SwapFree", .compute = swap_free },
+	{ "Zswap", .compute = zswap_pool, .unit = IN_KIB },
+	{ "Zswapped", .compute = zswap_stored },
+	{ "Dirty", { "NR_FILE_DIRTY" } },
+	{ "Writeback", { "NR_WRITEBACK" } },
+	{ "AnonPages", { "NR_ANON_MAPPED" } },
+	{ "Mapped", { "NR_FILE_MAPPED" } },
+	{ "Shmem", { "NR_SHMEM" } },
+	{ "KReclaimable", { "NR_SLAB_RECLAIMABLE_B", "NR_KERNEL_MISC_RECLAIMABLE" } },
+	{ "Slab", { "NR_SLAB_RECLAIMABLE_B", "NR_SLAB_UNRECLAIMABLE_B" } },
+	{ "SReclaimable", { "NR_SLAB_RECLAIMABLE_B" } },
+	{ "SUnreclaim", { "NR_SLAB_UNRECLAIMABLE_B" } },
+	{ "KernelStack", { "NR_KERNEL_STACK_KB" }, .unit = IN_KIB },
+	{ "ShadowCallStack", { "NR_KERNEL_SCS_KB" }, .unit = IN_KIB },
+	{ "PageTables", { "NR_PAGETABLE" } },
+	{ "SecPageTables", { "NR_SECONDARY_PAGETABLE" } },
+	{ "NFS_Unstable" },
+	{ "Bounce", { "NR_BOUNCE" }, .outlives_counter = true },
+	{ "WritebackTmp", { "NR_WRITEBACK_TEMP" }, .outlives_counter = true },
+	{ "CommitLimit", .compute = commit_limit },
+	{ "Committed_AS", .compute = committed },
+	{ "VmallocTotal", .compute = vmalloc_total, .unit = IN_KIB },
+	{ "VmallocUsed", .compute = vmalloc_used },
+	{ "VmallocChunk" },
+	{ "Percpu", .compute = percpu },
+	{ "HardwareCorrupted", .compute = poisoned, .needs = "memory_failure" },
+	{ "AnonHugePages", { "NR_ANON_THPS" }, THP },
+	{ "ShmemHugePages", { "NR_SHMEM_THPS" }, THP },
+	{ "ShmemPmdMapped", { "NR_SHMEM_PMDMAPPED" }, THP },
+	{ "FileHugePages", { "NR_FILE_THPS" }, THP },
+	{ "FilePmdMapped", { "NR_FILE_PMDMAPPED" }, THP },
+	{ "CmaTotal", .compute = variable, .argument = "totalcma_pages", .needs = "cma_alloc" },
+	{ "CmaFree", { "NR_FREE_CMA_PAGES" }, .needs = "cma_alloc" },
+	{ "Unaccepted", { "NR_UNACCEPTED" } },
+	{ "Balloon", { "NR_BALLOON_PAGES" } },
+	{ "GPUActive", { "NR_GPU_ACTIVE" } },
+	{ "GPUReclaim", { "NR_GPU_RECLAIM" } },
+	{ "HugePages_Total", HUGETLB_COUNT("nr_huge_pages") },
+	{ "HugePages_Free", HUGETLB_COUNT("free_huge_pages") },
+	{ "HugePages_Rsvd", HUGETLB_COUNT("resv_huge_pages") },
+	{ "HugePages_Surp", HUGETLB_COUNT("surplus_huge_pages") },
+	{ "Hugepagesize", HUGETLB, .compute = hugetlb_size },
+	{ "Hugetlb", HUGETLB, .compute = hugetlb },
+	{ "DirectMap4k", .compute = direct_map, .argument = "PG_LEVEL_4K" },
+	{ "DirectMap2M", .compute = direct_map, .argument = "PG_LEVEL_2M" },
+	{ "DirectMap1G", .compute = direct_map, .argument = "PG_LEVEL_1G" },
+};
+
+/* In the line's own unit. Of one node there are only the counters and the total. */
+static struct value line_amount(struct query *q, const struct line *line, uint64_t node)
+{
+	if (line->needs && !has_symbol(q, line->needs))
+		return ABSENT;
+	if (node != ALL_NODES && !line->counters[0])
+		return line->compute == total ? WHOLE_NUMBER(q, sum_managed(q, node, false)) : ABSENT;
+	if (line->compute)
+		return line->compute(q, line->argument);
+
+	struct value sum = value_number(q, 0);
+
+	for (size_t i = 0; i < COUNT_OF(line->counters) && line->counters[i]; i++)
+		sum = value_add(q, sum, vm_counter(q, line->counters[i], node));
+	return value_is_absent(sum) && line->outlives_counter ? value_number(q, 0) : sum;
+}
+
+static struct value amount_in_kib(struct query *q, const struct line *line, struct value amount)
+{
+	if (line->unit == IN_TRANSPARENT_HUGE_PAGES)
+		amount = value_scale(q, amount, pages_per_huge_page(q) / huge_page_increment(q));
+	if (line->unit == IN_HUGETLB_PAGES && !amount.fault)
+		amount = WHOLE_NUMBER(q, value_or(q, amount, 0) * value_or(q, hugetlb_size(q, NULL), 0));
+	return line->unit == IN_KIB ? value_scalar(q, amount) : pages_to_kib(q, amount);
+}
+
+struct value meminfo_kib(struct query *q, const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(lines); i++)
+		if (equal(lines[i].name, name))
+			return amount_in_kib(q, &lines[i], line_amount(q, &lines[i], ALL_NODES));
+	return ABSENT;
+}
+
+static void walk_meminfo(struct query *q, struct value input, struct call *call)
+{
+	uint64_t node = node_option(q, call);
+
+	require_types(q);
+	for (const struct line *line = lines; line < lines + COUNT_OF(lines); line++) {
+		struct value amount = line_amount(q, line, node);
+
+		if (!value_is_absent(amount))
+			YIELD_ROW(q, call, ABSENT, text_cell(line->name),
+				  value_cell(q, CELL_UNSIGNED, amount_in_kib(q, line, amount)),
+				  line->unit == IN_HUGETLB_PAGES ? value_cell(q, CELL_UNSIGNED, amount)
+								 : NULL_CELL);
+	}
+}
+
+const struct command meminfo_command = {
+	.name = "meminfo",
+	.summary = "how memory is used, as in /proc/meminfo",
+	.details = "Every line is in KiB. Those that /proc gives as a number of huge pages have it in "
+		   "huge_pages.",
+	.example = "meminfo",
+	.options =
+		(const struct command_option[]){
+			{ "node", "N", "only this NUMA node's share" },
+			{ 0 },
+		},
+	.columns =
+		(const struct column[]){
+			{ "name", CELL_TEXT },
+			{ "kib", CELL_UNSIGNED },
+			{ "huge_pages", CELL_UNSIGNED, .quiet = true },
+			{ 0 },
+		},
+	.walk = walk_meminfo,
+};

@@ -1,0 +1,114 @@
+#include "walkers/linux/mm/percpu.h"
+
+#include "walkers/linux/mm/memmap.h"
+#include "walkers/linux/sched/cpus.h"
+
+#define ALLOCATION_UNIT 4
+#define MAX_SLOTS 256
+#define MAX_CHUNK_SIZE GIB
+
+static bool bit_is_set(struct query *q, struct value words, uint64_t bit)
+{
+	uint64_t width = 8 * (uint64_t)q->target->machine.word_size;
+
+	return value_or(q, value_index(q, words, bit / width), 1) >> bit % width & 1;
+}
+
+/* One bitmap says which units are allocated, and another at which of them an allocation begins or ends. */
+static void find_allocation(struct query *q, struct value chunk, struct range copy, uint64_t address,
+			    struct percpu_place *place)
+{
+	struct value bounds = value_load(q, GET(q, chunk, pcpu_chunk, "bound_map"));
+	uint64_t first = (address - copy.start) / ALLOCATION_UNIT, end = first + 1;
+
+	place->is_free = !bit_is_set(q, GET(q, chunk, pcpu_chunk, "alloc_map"), first);
+	if (place->is_free)
+		return;
+	while (first && !bit_is_set(q, bounds, first))
+		first--;
+	while (end < copy.size / ALLOCATION_UNIT && !bit_is_set(q, bounds, end))
+		end++;
+	place->allocation =
+		(struct range){ copy.start + first * ALLOCATION_UNIT, (end - first) * ALLOCATION_UNIT };
+}
+
+static bool is_in_chunk(struct query *q, struct value chunk, uint64_t address, struct percpu_place *place)
+{
+	uint64_t base, pages, before, after;
+
+	if (!value_get(q, GET(q, chunk, pcpu_chunk, "base_addr"), &base) ||
+	    !value_get(q, GET(q, chunk, pcpu_chunk, "nr_pages"), &pages) ||
+	    !value_get(q, GET(q, chunk, pcpu_chunk, "start_offset"), &before) ||
+	    !value_get(q, GET(q, chunk, pcpu_chunk, "end_offset"), &after))
+		return false;
+	FOR_EACH(cpu, iterate_possible_cpus(q)) {
+		struct range copy = {
+			base + value_or(q, value_index(q, global(q, "pcpu_unit_offsets"), cpu.index), 0),
+			MIN(pages * page_size(q), MAX_CHUNK_SIZE)
+		};
+
+		/* The first chunks begin and end inside pages that they share. */
+		if (range_holds(copy, address) && address >= copy.start + before &&
+		    address < copy.start + copy.size - after) {
+			place->cpu = cpu.index;
+			find_allocation(q, chunk, copy, address, place);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool is_dynamic(struct query *q, uint64_t address, struct percpu_place *place)
+{
+	struct value reserved = global(q, "pcpu_reserved_chunk");
+	/* From 5.9 to 5.13 a second set of slots holds the chunks that are charged to cgroups. */
+	uint64_t slots = value_or(q, global(q, "pcpu_nr_slots"), 0) *
+			 value_or(q, either(constant(q, "PCPU_NR_CHUNK_TYPES"), value_number(q, 1)), 1);
+
+	if (value_is_set(q, reserved) && is_in_chunk(q, reserved, address, place))
+		return true;
+	FOR_EACH(slot,
+		 iterate_array(q, global(q, "pcpu_chunk_lists"), value_number(q, MIN(slots, MAX_SLOTS))))
+		FOR_EACH(chunk, LIST(q, slot.value, pcpu_chunk, "list"))
+			if (is_in_chunk(q, chunk.value, address, place))
+				return true;
+	return false;
+}
+
+static uint64_t without_offset(struct query *q, uint64_t address, uint64_t cpu)
+{
+	uint64_t offset = value_or(q, per_cpu(q, value_at(&void_type, NULL, 1), cpu), 1) - 1;
+
+	return (address - offset) & low_bits(8 * q->target->machine.word_size);
+}
+
+static bool is_static(struct query *q, uint64_t address, struct percpu_place *place)
+{
+	uint64_t start, end;
+
+	if (!value_get(q, address_of_symbol(q, "__per_cpu_start"), &start) ||
+	    !value_get(q, address_of_symbol(q, "__per_cpu_end"), &end))
+		return false;
+	FOR_EACH(cpu, iterate_possible_cpus(q))
+		if (without_offset(q, address, cpu.index) - start < end - start) {
+			*place = (struct percpu_place){ cpu.index, .is_static = true };
+			return true;
+		}
+	return false;
+}
+
+struct fault find_percpu_place(struct query *q, uint64_t address, struct percpu_place *place)
+{
+	bool found = false;
+
+	*place = (struct percpu_place){ 0 };
+	/* A kernel for one CPU keeps its static per-CPU variables among the others. */
+	struct fault of_static = has_symbol(q, "setup_nr_cpu_ids")
+					 ? CAPTURE_FAULT(q, found = is_static(q, address, place))
+					 : NO_FAULT;
+	struct fault of_dynamic = found ? NO_FAULT : CAPTURE_FAULT(q, found = is_dynamic(q, address, place));
+
+	if (found && !of_dynamic.kind)
+		return CAPTURE_FAULT(q, place->pointer = without_offset(q, address, place->cpu));
+	return of_dynamic.kind ? of_dynamic : of_static.kind ? of_static : fault_at(FAULT_ABSENT, address);
+}

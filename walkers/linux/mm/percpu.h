@@ -1,0 +1,15 @@
+/* From an address back to the per-CPU data that it is part of. */
+#pragma once
+
+#include "walkers/linux/linux.h"
+
+struct percpu_place {
+	uint64_t cpu;
+	uint64_t pointer; /* the address as a per-CPU pointer or variable has it, before a CPU's offset is
+			     added */
+	bool is_static, is_free;
+	struct range allocation; /* in this CPU's copy, for what is allocated and not static */
+};
+
+/* FAULT_ABSENT if the address is no per-CPU data. */
+struct fault find_percpu_place(struct query *q, uint64_t address, struct percpu_place *place);

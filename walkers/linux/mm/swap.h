@@ -1,0 +1,14 @@
+/* Swap areas, and the caches in front of them. A kernel without swap has 0 of each. */
+#pragma once
+
+#include "walkers/linux/linux.h"
+
+/* In pages. */
+struct swap_usage {
+	struct value total, used;
+};
+
+struct swap_usage swap_usage(struct query *q);
+struct value swap_cache_pages(struct query *q);
+/* The memory that zswap's compressed pages take. */
+struct value zswap_pool_kib(struct query *q);
