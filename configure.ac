@@ -12,8 +12,8 @@ LT_INIT([disable-static])
 AM_PATH_PYTHON([3.9])
 
 PKG_CHECK_MODULES([DEPENDENCIES], [libelf libdw libzstd libdeflate snappy])
-PKG_CHECK_MODULES([EDIT], [libedit])
-# Capstone is loaded on first use, so only its header is needed here.
+# Capstone and libedit are loaded on first use, so only their headers are needed here.
+AC_CHECK_HEADER([histedit.h], [], [AC_MSG_ERROR([libedit is missing: install libedit-dev])])
 AC_CHECK_HEADER([capstone/capstone.h], [], [AC_MSG_ERROR([capstone is missing: install libcapstone-dev])])
 AC_SEARCH_LIBS([dlopen], [dl])
 

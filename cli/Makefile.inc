@@ -1,6 +1,5 @@
 bin_PROGRAMS = inquest
-inquest_CPPFLAGS = $(AM_CPPFLAGS) $(EDIT_CFLAGS)
-inquest_LDADD = libinternal.la $(EDIT_LIBS)
+inquest_LDADD = libinternal.la
 inquest_SOURCES = cli/main.c
 inquest_SOURCES += cli/options.c
 inquest_SOURCES += cli/options.h

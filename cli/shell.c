@@ -283,11 +283,13 @@ static enum inquest_status run_script(struct shell *shell, const char *path)
 	return status;
 }
 
-static void converse(struct shell *shell)
+static enum inquest_status converse(struct shell *shell)
 {
 	struct editor *editor = editor_new(shell);
 	const char *line;
 
+	if (!editor)
+		return INQUEST_FAILED;
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = interrupt_command }, NULL);
 	puts("'help' lists the commands, Tab completes, and Ctrl-D leaves.");
 	fflush(stdout);
@@ -297,6 +299,7 @@ static void converse(struct shell *shell)
 		clearerr(stdout);
 	}
 	editor_free(editor);
+	return INQUEST_COMPLETE;
 }
 
 enum inquest_status run_shell(struct inquest *inquest, const struct options *options,
@@ -309,6 +312,5 @@ enum inquest_status run_shell(struct inquest *inquest, const struct options *opt
 		return status;
 	if (!isatty(STDIN_FILENO))
 		return worse_status(status, run_script(&shell, "-"));
-	converse(&shell);
-	return INQUEST_COMPLETE;
+	return converse(&shell);
 }

@@ -28,6 +28,7 @@ const char *shell_command_name(size_t index);
 /* Line editing, history and completion. */
 struct editor;
 
+/* NULL, after a message, if libedit is missing. */
 struct editor *editor_new(struct shell *shell);
 /* It lasts until the next call. Ctrl-C gives "", and the end of input gives NULL. */
 const char *editor_read_line(struct editor *editor);

@@ -1,4 +1,5 @@
 /* Line editing, history and completion, through libedit. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <histedit.h>
 #include <locale.h>
@@ -10,6 +11,19 @@
 
 #define HISTORY_LINES 2000
 #define MAX_CHOICES_SHOWN 100
+
+#define FUNCTIONS(X)                                                                                    \
+	X(el_end)                                                                                       \
+	X(el_get)                                                                                       \
+	X(el_gets) X(el_init) X(el_insertstr) X(el_line) X(el_resize) X(el_set) X(el_source) X(history) \
+		X(history_end) X(history_init)
+#define DECLARE(name) typeof(name) *name; /* NOLINT(bugprone-macro-parentheses) */
+#define RESOLVE(name) &&(libedit.name = dlsym(library, #name))
+
+/* It is loaded on first use: linking it would slow the start of every command. */
+static struct {
+	FUNCTIONS(DECLARE)
+} libedit;
 
 struct editor {
 	struct shell *shell;
@@ -65,7 +79,7 @@ static void show_choices(EditLine *line, const struct choices *choices)
 	size_t shown = choices->count < MAX_CHOICES_SHOWN ? choices->count : MAX_CHOICES_SHOWN;
 	int width = 0, screen_width = 0;
 
-	el_get(line, EL_GETTC, "co", &screen_width, NULL);
+	libedit.el_get(line, EL_GETTC, "co", &screen_width, NULL);
 	for (size_t i = 0; i < shown; i++)
 		if ((int)strlen(choices->words[i]) + 2 > width)
 			width = (int)strlen(choices->words[i]) + 2;
@@ -83,12 +97,12 @@ static void show_choices(EditLine *line, const struct choices *choices)
 /* Adds what all the choices share or, if that is nothing, lists them. */
 static unsigned char complete(EditLine *line, int key)
 {
-	const LineInfo *info = el_line(line);
+	const LineInfo *info = libedit.el_line(line);
 	char *typed = checked(strndup(info->buffer, (size_t)(info->cursor - info->buffer)));
 	struct choices choices = { 0 };
 	struct editor *editor;
 
-	el_get(line, EL_CLIENTDATA, &editor);
+	libedit.el_get(line, EL_CLIENTDATA, &editor);
 
 	size_t word_length = strlen(typed) - find_choices(editor, typed, &choices);
 	size_t shared = choices.count ? common_length(&choices) : 0;
@@ -96,7 +110,7 @@ static unsigned char complete(EditLine *line, int key)
 
 	if (shared > word_length) {
 		choices.words[0][shared] = '\0';
-		el_insertstr(line, choices.words[0] + word_length);
+		libedit.el_insertstr(line, choices.words[0] + word_length);
 		action = CC_REFRESH;
 	} else if (choices.count > 1) {
 		show_choices(line, &choices);
@@ -121,33 +135,48 @@ static void load_history(struct editor *editor)
 	const char *home = getenv("HOME");
 	HistEvent event;
 
-	editor->history = checked(history_init());
-	history(editor->history, &event, H_SETSIZE, HISTORY_LINES);
-	history(editor->history, &event, H_SETUNIQUE, 1);
+	editor->history = checked(libedit.history_init());
+	libedit.history(editor->history, &event, H_SETSIZE, HISTORY_LINES);
+	libedit.history(editor->history, &event, H_SETUNIQUE, 1);
 	if (home && asprintf(&editor->history_path, "%s/.inquest_history", home) >= 0)
-		history(editor->history, &event, H_LOAD, editor->history_path);
+		libedit.history(editor->history, &event, H_LOAD, editor->history_path);
 	else
 		editor->history_path = NULL;
 }
 
+static bool load_libedit(void)
+{
+	/* Debian's name for it, and then its makers' own. */
+	void *library = dlopen("libedit.so.2", RTLD_LAZY);
+
+	if (!library)
+		library = dlopen("libedit.so.0", RTLD_LAZY);
+	return library FUNCTIONS(RESOLVE);
+}
+
 struct editor *editor_new(struct shell *shell)
 {
+	if (!load_libedit()) {
+		complain("for the interactive shell, install libedit: %s", dlerror());
+		return NULL;
+	}
 	struct editor *editor = checked(calloc(1, sizeof(*editor)));
 
 	setlocale(LC_CTYPE, "");
 	editor->shell = shell;
 	load_history(editor);
-	editor->line = checked(el_init("inquest", stdin, isatty(STDOUT_FILENO) ? stdout : stderr, stderr));
-	el_set(editor->line, EL_CLIENTDATA, editor);
-	el_set(editor->line, EL_PROMPT, prompt);
-	el_set(editor->line, EL_EDITOR, "emacs");
-	el_set(editor->line, EL_SIGNAL, 1);
-	el_set(editor->line, EL_HIST, history, editor->history);
-	el_set(editor->line, EL_ADDFN, "complete", "Complete the word before the cursor", complete);
-	el_set(editor->line, EL_BIND, "^I", "complete", NULL);
-	el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
-	el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
-	el_source(editor->line, NULL);
+	editor->line =
+		checked(libedit.el_init("inquest", stdin, isatty(STDOUT_FILENO) ? stdout : stderr, stderr));
+	libedit.el_set(editor->line, EL_CLIENTDATA, editor);
+	libedit.el_set(editor->line, EL_PROMPT, prompt);
+	libedit.el_set(editor->line, EL_EDITOR, "emacs");
+	libedit.el_set(editor->line, EL_SIGNAL, 1);
+	libedit.el_set(editor->line, EL_HIST, libedit.history, editor->history);
+	libedit.el_set(editor->line, EL_ADDFN, "complete", "Complete the word before the cursor", complete);
+	libedit.el_set(editor->line, EL_BIND, "^I", "complete", NULL);
+	libedit.el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
+	libedit.el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+	libedit.el_source(editor->line, NULL);
 	return editor;
 }
 
@@ -157,9 +186,9 @@ static void remember(struct editor *editor, const char *line)
 	char *entry = checked(strndup(line, strcspn(line, "\n")));
 	HistEvent event;
 
-	if (entry[strspn(entry, " \t")] && history(editor->history, &event, H_ENTER, entry) > 0 &&
+	if (entry[strspn(entry, " \t")] && libedit.history(editor->history, &event, H_ENTER, entry) > 0 &&
 	    editor->history_path)
-		history(editor->history, &event, H_SAVE, editor->history_path);
+		libedit.history(editor->history, &event, H_SAVE, editor->history_path);
 	free(entry);
 }
 
@@ -167,9 +196,9 @@ const char *editor_read_line(struct editor *editor)
 {
 	int length;
 
-	el_resize(editor->line);
+	libedit.el_resize(editor->line);
 
-	const char *line = el_gets(editor->line, &length);
+	const char *line = libedit.el_gets(editor->line, &length);
 	bool cancelled = !line && length < 0 && errno == EINTR;
 
 	if (line) {
@@ -182,8 +211,8 @@ const char *editor_read_line(struct editor *editor)
 
 void editor_free(struct editor *editor)
 {
-	el_end(editor->line);
-	history_end(editor->history);
+	libedit.el_end(editor->line);
+	libedit.history_end(editor->history);
 	free(editor->history_path);
 	free(editor);
 }

@@ -111,7 +111,7 @@ static _Noreturn void fail_unknown(struct parser *parser, struct token name)
 		lexer_fail(&parser->lexer, name.start, "$ is a pipeline's item, and there is none here");
 	if (name.length >= 8 && parse_number(name.text, 16, &number))
 		lexer_fail(&parser->lexer, name.start, "a hexadecimal number begins with 0x");
-	if (*name.text != '$' && type_named(q, NULL, name.text))
+	if (*name.text != '$' && !record && !scope->name_at && type_named(q, NULL, name.text))
 		lexer_fail(&parser->lexer, name.start, "%s is a type, not a value: see 'type %s'", name.text,
 			   name.text);
 	for (size_t i = 0; scope->name_at && scope->name_at(scope, i); i++)

@@ -301,7 +301,7 @@ static bool starts_redirection(const struct stage_text *stage, const char *next)
 		return next[1 + strspn(next + 1, SPACES)] == '!' && (next == stage->start || next[-1] != '|');
 	if (stage->command && stage->command->raw_operands && !stage->command->needs_no_target)
 		return starts_like_path(next);
-	return true;
+	return next == stage->start || next[-1] != '-';
 }
 
 size_t pipeline_length(struct query *q, const char *line)

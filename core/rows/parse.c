@@ -36,15 +36,12 @@ static const struct command_entry *entry_at(struct query *q, const char *text)
 	return NULL;
 }
 
-static _Noreturn void fail_unknown_command(struct query *q, const char *text)
+const char *nearest_command(struct query *q, const char *word)
 {
-	const char *word = arena_strndup(q->scratch, text, MIN(strcspn(text, SPACES "|"), 64)),
-		   *nearest = NULL;
 	const struct command_entry *table;
+	const char *nearest = NULL;
 	unsigned best = strlen(word) > 4 ? 3 : 2;
 
-	if (!*word)
-		query_fail_usage(q, "a command is missing; see 'help'");
 	for (size_t i = 0; (table = command_table(q, i)); i++) {
 		for (const struct command_entry *entry = table; !entry_ends_table(entry); entry++) {
 			unsigned distance =
@@ -56,6 +53,16 @@ static _Noreturn void fail_unknown_command(struct query *q, const char *text)
 			}
 		}
 	}
+	return nearest;
+}
+
+static _Noreturn void fail_unknown_command(struct query *q, const char *text)
+{
+	const char *word = arena_strndup(q->scratch, text, MIN(strcspn(text, SPACES "|"), 64));
+	const char *nearest = nearest_command(q, word);
+
+	if (!*word)
+		query_fail_usage(q, "a command is missing; see 'help'");
 	if (nearest)
 		query_fail_usage(q, "there is no command '%s': did you mean '%s'? See 'help'", word, nearest);
 	query_fail_usage(q, "there is no command '%s'; see 'help'", word);

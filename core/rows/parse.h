@@ -37,5 +37,7 @@ static inline bool entry_ends_table(const struct command_entry *entry)
 
 /* Looks through aliases. An unknown name fails, with a suggestion. */
 const struct command *require_command(struct query *q, const char *name);
+/* The name that a misspelt one most likely means, or NULL. */
+const char *nearest_command(struct query *q, const char *word);
 /* "bt [--all] [PID]" */
 const char *command_usage(struct arena *arena, const struct command *command);

@@ -127,7 +127,7 @@ static const char *name_at(const struct scope *scope, size_t index)
 
 	if (index < variables->count)
 		return variables->items[index].name;
-	for (size_t i = 0, seen = variables->count; names->input && i < names->input->column_count; i++)
+	for (size_t i = 0, seen = variables->count; i < names->input->column_count; i++)
 		if (call_shows_column(names->input, &names->input->columns[i]) && seen++ == index)
 			return names->input->columns[i].name;
 	return NULL;
@@ -136,7 +136,7 @@ static const char *name_at(const struct scope *scope, size_t index)
 struct scope scope_for_parsing(struct row_names *names)
 {
 	return (struct scope){ .bind = bind,
-			       .name_at = names->input || target_variables(names->q)->count ? name_at : NULL,
+			       .name_at = names->input ? name_at : NULL,
 			       .context = names,
 			       .item_type = names->input ? call_item_type(names->q, names->input) : NULL };
 }

@@ -6,6 +6,7 @@
 #include "core/expr/display.h"
 #include "core/rows/parse.h"
 #include "core/rows/scope.h"
+#include "core/target.h"
 #include "core/types/builtin.h"
 
 /* A report that names its row is kept for as long as the target, so only the first ones do. */
@@ -13,48 +14,87 @@
 
 typedef const struct expr *expr_parser(struct query *q, const char *text, const struct scope *scope);
 
-static struct term parse_with(struct row_names *names, const char *text, expr_parser *parse)
-{
-	struct scope scope = scope_for_parsing(names);
-	const struct expr *expr = parse(names->q, arena_strdup(names->q->lasting, text), &scope);
-
-	return (struct term){ expr->text, expr->type, expr, names->input, column_named(names, expr->text) };
-}
-
-struct term term_parse(struct query *q, const struct call *call, const char *text)
-{
-	return parse_with(&(struct row_names){ q, call->previous }, text, expr_parse);
-}
-
-struct term term_parse_condition(struct query *q, const struct call *call, const char *text)
-{
-	return parse_with(&(struct row_names){ q, call->previous }, text, expr_parse_condition);
-}
-
-struct term term_parse_object(struct query *q, const struct call *call, const char *text)
-{
-	return parse_with(&(struct row_names){ q, call->previous, .members_first = true }, text, expr_parse);
-}
-
-struct trial {
-	const struct call *call;
+struct attempt {
+	struct row_names names;
 	const char *text;
+	expr_parser *parse;
+	struct term term;
 };
 
-static void try_parsing(struct query *q, void *argument)
+static void parse_attempt(struct query *q, void *argument)
 {
-	const struct trial *trial = argument;
+	struct attempt *attempt = argument;
+	struct scope scope = scope_for_parsing(&attempt->names);
+	const struct expr *expr = attempt->parse(q, arena_strdup(q->lasting, attempt->text), &scope);
 
-	term_parse_object(q, trial->call, trial->text);
+	attempt->term = (struct term){ expr->text, expr->type, expr, attempt->names.input,
+				       column_named(&attempt->names, expr->text) };
+}
+
+static struct outcome try_parsing(struct query *q, struct attempt *attempt)
+{
+	struct outcome outcome = { 0 };
+
+	query_try(q, &outcome, parse_attempt, attempt);
+	query_resume_abort(q, &outcome);
+	return outcome;
 }
 
 bool term_is_valid(struct query *q, const struct call *call, const char *text)
 {
-	struct outcome outcome = { 0 };
+	return !try_parsing(
+			q,
+			&(struct attempt){ { q, call->previous, .members_first = true }, text, expr_parse })
+			.error;
+}
 
-	query_try(q, &outcome, try_parsing, &(struct trial){ call, text });
-	query_resume_abort(q, &outcome);
-	return !outcome.error;
+/* A misspelt stage is no command's name, so the `|` before it was taken for C's. */
+static void blame_misspelt_stage(struct query *q, const struct call *call, const char *text)
+{
+	while (*(text = find_unnested(text, "|"))) {
+		text += strspn(text, "|" SPACES);
+
+		const char *word = arena_strndup(q->scratch, text, strcspn(text, "|" SPACES));
+
+		if (is_identifier(word) && nearest_command(q, word) && !term_is_valid(q, call, word))
+			require_command(q, word);
+	}
+}
+
+static struct term parse_with(const struct call *call, struct attempt attempt)
+{
+	struct query *q = attempt.names.q;
+	struct outcome outcome = try_parsing(q, &attempt);
+	bool is_unknown_name = outcome.error_kind == FAULT_NO_MEMBER ||
+			       (outcome.error_kind == FAULT_NO_SYMBOL && q->target->main.symbols);
+
+	if (!outcome.error)
+		return attempt.term;
+	if (call->command)
+		blame_misspelt_stage(q, call, attempt.text);
+	/* After a pipe it is most likely a misspelt column or member; elsewhere, something that the target
+	 * lacks. */
+	if (outcome.status == INQUEST_USAGE || (call->previous && is_unknown_name))
+		query_fail_usage(q, "%s", outcome.error);
+	q->outcome->error_kind = outcome.error_kind;
+	q->outcome->error_address = outcome.error_address;
+	query_fail(q, "%s", outcome.error);
+}
+
+struct term term_parse(struct query *q, const struct call *call, const char *text)
+{
+	return parse_with(call, (struct attempt){ { q, call->previous }, text, expr_parse });
+}
+
+struct term term_parse_condition(struct query *q, const struct call *call, const char *text)
+{
+	return parse_with(call, (struct attempt){ { q, call->previous }, text, expr_parse_condition });
+}
+
+struct term term_parse_object(struct query *q, const struct call *call, const char *text)
+{
+	return parse_with(call,
+			  (struct attempt){ { q, call->previous, .members_first = true }, text, expr_parse });
 }
 
 struct word_list split_at_commas(struct query *q, const struct call *call, const char *text)

@@ -40,14 +40,18 @@ class Dump:
             raise KeyError(f"{name!r} is not a name: use eval() for an expression")
         try:
             return self.eval(name)
-        except UsageError as error:
-            raise KeyError(str(error)) from None
+        except Error as error:
+            if isinstance(error, UsageError) or isinstance(error, FaultError) and error.kind == "no_symbol":
+                raise KeyError(str(error)) from None
+            raise
 
     def __contains__(self, name: str) -> bool:
         try:
             self[name]
         except KeyError:
             return False
+        except FaultError:
+            pass  # it is there, but needs a type or a CPU
         return True
 
     def eval(self, expression: str, **variables: Object | int) -> Object:

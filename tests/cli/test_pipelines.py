@@ -143,7 +143,8 @@ def test_unreadable_is_never_zero(kernel_threads):
     ("list init_task.tasks task_struct pid", "must be a struct list_head"),
     ("list init_task.tasks task_struct mm.mmlist", "inside struct task_struct"),
     ("list init_task.tasks task_struct taskss", "did you mean 'tasks'"),
-    ("list init_task.tasks task_strcut tasks", "did you mean 'task_struct'"),
+    ("ps | where stat == 1", "did you mean 'state'"),
+    ("ps | where pid > 1 | cuont", "no command 'cuont': did you mean 'count'"),
     ("list task_struct tasks", "missing"),
     ("rbtree init_task.tasks task_struct tasks", "must be a struct rb_root"),
     ("xarray init_pid_ns.idr.idr_base.x", "has no members"),
@@ -158,6 +159,10 @@ def test_unreadable_is_never_zero(kernel_threads):
 def test_mistakes_are_found_before_anything_runs(pipeline, complaint):
     outcome = run(SAMPLE, pipeline, status=USAGE)
     assert complaint in outcome.stderr and not outcome.stdout
+
+
+def test_a_type_that_the_target_lacks():
+    assert "did you mean 'task_struct'" in run(SAMPLE, "list init_task.tasks task_strcut tasks", status=FAILED).stderr
 
 
 @pytest.mark.parametrize("pipeline", [

@@ -148,7 +148,7 @@ def test_completion(terminal):
         ("ps | where pid < 3 | cou\t", "ps | where pid < 3 | count"),
         ("ps --id\t | count", "ps --idle | count"),
         ("print init_pid_n\t.leve\t", "print init_pid_ns.level"),
-        ("print init_task.real_par\t->com\t", "print init_task.real_parent->comm"),
+        ("print init_task.real_par\t->tgi\t", "print init_task.real_parent->tgid"),
         ("print sizeof(struct task_stru\t)", "print sizeof(struct task_struct)"),
         ("print ((struct task_struct *) &init_task)->tgi\t", "print init_task.tgid"),
         ("ps 1 | select ppi\t, mm->total_v\t", "ps 1 | select ppid, mm->total_vm"),
@@ -164,7 +164,7 @@ def test_completion(terminal):
 def test_completion_lists_the_choices(terminal):
     terminal.type("print init_task.real_\t")
     terminal.expect("\n")
-    assert terminal.expect(PROMPT).split() == ["real_blocked", "real_cred", "real_parent"]
+    assert terminal.expect("\n").split() == ["real_blocked", "real_cred", "real_parent"]
 
 
 def test_ctrl_c_stops_the_command_and_keeps_the_shell(terminal):

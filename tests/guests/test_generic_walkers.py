@@ -58,6 +58,9 @@ def test_percpu(folder):
     cpus = [int(cpu) for cpu in re.findall(r"(?m)^cpu(\d+)", truth(folder, "stat"))]
     assert ask(folder, "percpu runqueues | select $cpu as cpu, idle->comm as idle") == \
         [{"cpu": cpu, "idle": f"swapper/{cpu}"} for cpu in cpus]
-    # Each open file holds its mount, and the count of those is kept behind a per-CPU pointer.
-    (total,) = ask(folder, 'mounts | where target == "/data" | percpu mnt_pcp | sum mnt_count')
-    assert len(re.findall("-> /data/", truth(folder, "holder-fds"))) <= total["sum"] < 100000
+
+
+def test_percpu_pointer(folder):
+    packets = int(re.search(r"lo: +\d+ +(\d+)", truth(folder, "dev"))[1])
+    assert packets and ask(folder, "print init_net.loopback_dev | percpu lstats | sum *(long *) &packets") == \
+        [{"sum": packets}]

@@ -1,4 +1,5 @@
 /* The commands that walk a container of any type. */
+#include "core/expr/suggest.h"
 #include "core/rows/parse.h"
 #include "core/rows/term.h"
 #include "walkers/linux/linux.h"
@@ -76,7 +77,6 @@ static void parse_head(struct query *q, struct call *call, struct container_walk
 				 type_spell(q->scratch, walk->head.type, NULL));
 }
 
-/* The expression finds a misspelt member and suggests another; the path gives its offset. */
 static const struct path *parse_link(struct query *q, const struct call *call,
 				     const struct container_kind *kind, const struct type *type,
 				     const char *text)
@@ -87,9 +87,14 @@ static const struct path *parse_link(struct query *q, const struct call *call,
 
 	const struct path *member = path_compile_in(q, type, text);
 
-	if (member->fault.kind)
-		expr_parse(q, text, &(struct scope){ .item_type = type });
-	if (member->fault.kind || member->hop_count || !starts_with_struct(member->last.type, kind->links))
+	if (member->fault.kind) {
+		struct suggestion suggestion = suggestion_for(q, text);
+
+		suggest_members(&suggestion, type);
+		query_fail_usage(q, "%s: %s", call->command->name,
+				 fault_describe(q->scratch, with_suggestion(&suggestion, member->fault)));
+	}
+	if (member->hop_count || !starts_with_struct(member->last.type, kind->links))
 		query_fail_usage(q, "%s: %s must be a struct %s inside %s", call->command->name, text,
 				 kind->links[0], type_spell(q->scratch, type, NULL));
 	return member;
