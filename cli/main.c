@@ -62,8 +62,9 @@ int main(int argc, char **argv)
 
 	handle_signals(inquest);
 
-	enum inquest_status status =
-		options.dump ? explained(inquest, inquest_open(inquest, options.dump)) : INQUEST_COMPLETE;
+	enum inquest_status status = options.pid ? explained(inquest, inquest_open_pid(inquest, options.pid))
+				     : options.dump ? explained(inquest, inquest_open(inquest, options.dump))
+						    : INQUEST_COMPLETE;
 
 	if (status == INQUEST_COMPLETE)
 		status = run_pipelines(inquest, &options);

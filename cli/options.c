@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 
 static const char usage[] =
 	"Usage: inquest [OPTIONS] DUMP [COMMAND...]\n"
+	"       inquest [OPTIONS] --pid N [COMMAND...]  a running process\n"
 	"\n"
 	"Says what went wrong in a crash dump, with nothing but the dump. With no command it\n"
 	"prints the report. 'inquest help' lists the commands.\n"
@@ -101,6 +103,16 @@ static void print_help(struct parser *parser, const char *unused)
 	exit(INQUEST_COMPLETE);
 }
 
+static void set_pid(struct parser *parser, const char *number)
+{
+	char *rest;
+	long pid = strtol(number, &rest, 10);
+
+	if (*rest || pid <= 0 || pid > INT_MAX)
+		reject("--pid needs the number of a process, not ", number);
+	parser->options->pid = (int)pid;
+}
+
 static void print_version(struct parser *parser, const char *unused)
 {
 	printf("inquest %s\n", inquest_version());
@@ -117,6 +129,7 @@ static const struct known_option known_options[] = {
 	{ 0, "elf", true },
 	{ 0, "declarations", true },
 	{ 0, "sysroot", true },
+	{ 0, "pid", true, set_pid },
 	{ 0, "symbols", true },
 	{ 0, "part", true },
 	{ 0, "raw", true },
@@ -137,6 +150,8 @@ static const struct known_option *match_option(const struct parser *parser, cons
 		const struct known_option *option = &known_options[i];
 		size_t length = strlen(option->name);
 
+		if (option->apply == set_pid && parser->in_command)
+			continue; /* it is the command's, as in `mounts --pid 1` */
 		if (word[1] == '-' && !strncmp(word + 2, option->name, length) &&
 		    strchr("=", word[2 + length])) {
 			*attached = word[2 + length] ? word + 3 + length : NULL;
@@ -187,7 +202,7 @@ static void add_operand(struct parser *parser, const char *word)
 {
 	bool asks_for_help = !strcmp(word, "help") && access(word, F_OK) != 0;
 
-	if (parser->options->dump || parser->in_command || asks_for_help)
+	if (parser->options->dump || parser->options->pid || parser->in_command || asks_for_help)
 		add_command_word(parser, word);
 	else
 		parser->options->dump = word;
@@ -254,7 +269,9 @@ void parse_options(int argc, char **argv, struct options *options)
 	};
 	parse_words(&parser, argv + 1);
 	fclose(parser.command);
-	if (!options->dump && !parser.in_command) {
+	if (options->pid && (options->dump))
+		reject("--pid takes the place of a dump; a command's own --pid goes after its name", "");
+	if (!options->dump && !options->pid && !parser.in_command) {
 		fputs(usage, stderr);
 		exit(INQUEST_USAGE);
 	}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "config.h"
+#include "core/process.h"
 #include "core/rows/complete.h"
 #include "core/rows/escape.h"
 #include "core/rows/pipeline.h"
@@ -130,6 +131,18 @@ const char *api_answer(struct query *q, const char *text)
 
 	arena_free(answers);
 	return arena_strdup(answers, text);
+}
+
+static void open_process(struct query *q, void *pid)
+{
+	require_unopened(q);
+	q->target->path = arena_printf(&q->target->arena, "process %d", *(int *)pid);
+	target_attach(q, image_open_pid(q, *(int *)pid));
+}
+
+enum inquest_status inquest_open_pid(struct inquest *inquest, int pid)
+{
+	return open_with(inquest, open_process, &pid);
 }
 
 struct run_request {

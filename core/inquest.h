@@ -48,6 +48,9 @@ void inquest_on_notice(struct inquest *inquest, void (*notify)(void *context, co
 
 /* Opens a dump, read-only. A handle is opened once. */
 enum inquest_status inquest_open(struct inquest *inquest, const char *path);
+/* Opens a running process instead. Only asking for a thread's registers or stack stops that thread, briefly.
+ */
+enum inquest_status inquest_open_pid(struct inquest *inquest, int pid);
 
 /* Runs a command or a pipeline and writes its result. `help` needs no open target. */
 enum inquest_status inquest_run(struct inquest *inquest, const char *pipeline, enum inquest_format format,

@@ -159,18 +159,16 @@ static struct image_census take_census(struct query *q, struct image *image)
 	return segments_census(&OUTER(image, struct process_core, process.image)->memory);
 }
 
-/* gcore puts its notes last, so a cut file has none. Only a process has no physical addresses at all. */
-static bool has_only_virtual_addresses(Elf *elf)
+/* gcore puts its notes last, so a cut file has none. Only a process has segments without physical addresses.
+ */
+static bool lacks_physical_addresses(Elf *elf)
 {
-	size_t count = 0;
+	int count = 0, lacking = 0;
 	GElf_Phdr header;
 
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-		if (header.p_type == PT_LOAD && (header.p_paddr || !header.p_vaddr))
-			return false;
-		count += header.p_type == PT_LOAD;
-	}
-	return count > 2;
+	for (; gelf_getphdr(elf, count, &header); count++)
+		lacking += header.p_type == PT_LOAD && header.p_vaddr && !header.p_paddr;
+	return lacking > 2 && lacking > count / 2;
 }
 
 struct image *process_core_open(struct query *q, const struct source *source, Elf *elf,
@@ -180,7 +178,7 @@ struct image *process_core_open(struct query *q, const struct source *source, El
 	const struct note *masks = find_note(headers, "LINUX", NT_ARM_PAC_MASK);
 
 	if (headers->vmcoreinfo || headers->from_hypervisor ||
-	    !(auxv || find_note(headers, "CORE", NT_FILE) || has_only_virtual_addresses(elf)))
+	    !(auxv || find_note(headers, "CORE", NT_FILE) || lacks_physical_addresses(elf)))
 		return NULL;
 
 	struct process_core *core = NEW(&q->target->arena, struct process_core);

@@ -30,18 +30,26 @@ static int by_start(const void *left, const void *right)
 	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->end, b->end);
 }
 
+/* Of a unit that is split into a .dwo file, the addresses stay behind in `skeleton`. */
+static void add_ranges(struct query *q, struct line_index *index, Dwarf_Die *skeleton, const Dwarf_Die *root)
+{
+	struct unit_range range = { .root = *root };
+	Dwarf_Addr base;
+
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(skeleton, next, &base, &range.start, &range.end)) > 0;)
+		if (range.start < range.end)
+			PUSH(&q->target->arena, &index->ranges, range);
+}
+
 static struct line_index *index_units(struct query *q, Dwarf *dwarf)
 {
 	struct line_index *index = NEW(&q->target->arena, struct line_index);
-	struct unit_range range;
-	Dwarf_Addr base;
+	Dwarf_Die root, split;
+	uint8_t type;
 
-	for (Dwarf_CU *unit = NULL; dwarf && dwarf_next_root(dwarf, &unit, &range.root);)
-		for (ptrdiff_t next = 0;
-		     range.root.addr &&
-		     (next = dwarf_ranges(&range.root, next, &base, &range.start, &range.end)) > 0;)
-			if (range.start < range.end)
-				PUSH(&q->target->arena, &index->ranges, range);
+	for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, &type, &root, &split) == 0;)
+		if (root.addr)
+			add_ranges(q, index, &root, type == DW_UT_skeleton && split.addr ? &split : &root);
 	SORT(index->ranges, by_start);
 	return index;
 }

@@ -16,9 +16,6 @@ struct type_source *dwarf_types_open(struct query *q, Dwarf *dwarf);
 const struct type *dwarf_variable_type(struct type_source *source, const char *name, uint64_t address,
 				       uint64_t bias, bool external);
 
-/* The root of the unit after `*unit`, which starts as NULL. False after the last. */
-bool dwarf_next_root(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *root);
-
 #define FOR_EACH_CHILD(child, parent)                                                          \
 	for (Dwarf_Die child, *more_ = dwarf_child(parent, &(child)) ? NULL : &(child); more_; \
 	     more_ = dwarf_siblingof(&(child), &(child)) ? NULL : more_)

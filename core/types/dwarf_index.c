@@ -15,7 +15,8 @@ struct dwarf_name {
 	struct dwarf_name *next;
 };
 
-bool dwarf_next_root(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *root)
+/* The root of the unit after `*unit`, which starts as NULL. False after the last. */
+static bool next_root(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *root)
 {
 	Dwarf_Die split;
 	uint8_t unit_type;
@@ -136,7 +137,7 @@ static bool index_next_unit(struct dwarf_types *types)
 	if (types->all_indexed)
 		return false;
 	query_step(types->target->query);
-	types->all_indexed = !dwarf_next_root(types->dwarf, &unit, &root);
+	types->all_indexed = !next_root(types->dwarf, &unit, &root);
 	if (types->all_indexed)
 		return false;
 	if (root.addr)

@@ -114,26 +114,40 @@ static struct loaded_file *keep_known(struct query *q, struct loaded_file *file)
 	return entry->pointer;
 }
 
+/* The latest to start, since one can lie in a gap between the segments of another. */
+static struct loaded_file *file_at(const struct loaded_files *files, uint64_t address)
+{
+	for (size_t i = files->list.count; i-- > 0;)
+		if (range_holds(files->list.items[i]->range, address))
+			return files->list.items[i];
+	return NULL;
+}
+
+/* The data of a small file can share its first page with its header. */
+static bool continues_file(const struct loaded_files *files, const struct mapping *mapping)
+{
+	const struct loaded_file *file = file_at(files, mapping->range.start);
+
+	return file && mapping->path && equal(file->path, mapping->path);
+}
+
 static void find_loaded_files(struct query *q, void *state)
 {
 	const struct process *process = process_of(q);
 	uint64_t vdso = process_auxv(process, AT_SYSINFO_EHDR);
 	struct loaded_files *files = state;
-	struct range last = { 0 };
 
 	FOR_EACH_IN(mapping, process->mappings) {
 		bool may_start_file = mapping->path ? !mapping->offset : vdso && mapping->range.start == vdso;
 
 		query_step(q);
-		if (!may_start_file || range_holds(last, mapping->range.start) || mapping_is_device(mapping))
+		if (!may_start_file || mapping_is_device(mapping) || continues_file(files, mapping))
 			continue;
 
 		struct loaded_file *file = recognise(q, process, mapping);
 
-		if (file) {
+		if (file)
 			PUSH(&q->target->arena, &files->list, keep_known(q, file));
-			last = file->range;
-		}
 	}
 }
 
@@ -147,12 +161,7 @@ const struct loaded_files *loaded_files(struct query *q)
 
 struct loaded_file *loaded_file_at(struct query *q, uint64_t address)
 {
-	const struct loaded_files *files = loaded_files(q);
-
-	FOR_EACH_IN(file, files->list)
-		if (range_holds((*file)->range, address))
-			return *file;
-	return NULL;
+	return file_at(loaded_files(q), address);
 }
 
 struct loaded_file *main_file(struct query *q)

@@ -60,6 +60,21 @@ static struct fault open_memory(struct query *q, struct space **memory)
 	return NO_FAULT;
 }
 
+static void add_ranges(struct arena *arena, struct module *module, const struct loaded_file *file)
+{
+	GElf_Phdr segment;
+
+	if (!file->header) {
+		PUSH(arena, &module->ranges, file->range);
+		return;
+	}
+	uint64_t bias = load_bias(file->header, file->range.start);
+
+	for (int i = 0; gelf_getphdr(file->header->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD)
+			PUSH(arena, &module->ranges, { bias + segment.p_vaddr, segment.p_memsz });
+}
+
 static void list_modules(struct query *q, struct module_list *modules)
 {
 	const struct loaded_files *files = loaded_files(q);
@@ -72,7 +87,7 @@ static void list_modules(struct query *q, struct module_list *modules)
 		struct module *module = NEW(arena, struct module);
 
 		*module = (struct module){ basename((*file)->path), (*file)->range.start, .private = *file };
-		PUSH(arena, &module->ranges, (*file)->range);
+		add_ranges(arena, module, *file);
 		PUSH(arena, modules, module);
 	}
 }

@@ -27,6 +27,11 @@ static struct cell name_cell(struct query *q, const struct thread *thread)
 	return text_cell(thread->name ? thread->name : process_of(q)->name);
 }
 
+static void prepare_threads(struct query *q, struct call *call)
+{
+	call->item_type = value_number(q, 0).type;
+}
+
 static void walk_threads(struct query *q, struct value input, struct call *call)
 {
 	const struct process *process = process_of(q);
@@ -55,6 +60,7 @@ const struct command process_ps_command = {
 			{ "task", CELL_ADDRESS, .quiet = true },
 			{ 0 },
 		},
+	.prepare = prepare_threads,
 	.walk = walk_threads,
 };
 

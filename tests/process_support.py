@@ -1,0 +1,91 @@
+"""What the tests of processes share: building programs, and asking gdb."""
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from support import ROOT
+
+PROGRAMS = ROOT / "tests/programs"
+
+# Frames that gdb infers from tail calls are not on the stack, so they are left out.
+GDB_SCRIPT = """
+import json
+threads = {}
+for thread in gdb.selected_inferior().threads():
+    thread.switch()
+    frames, frame = threads.setdefault(thread.ptid[1], []), gdb.newest_frame()
+    while frame and len(frames) < 50:
+        place = frame.find_sal()
+        if frame.type() != gdb.TAILCALL_FRAME:
+            frames.append({"address": frame.pc(), "function": frame.name(), "line": place.line or None,
+                           "inlined": frame.type() == gdb.INLINE_FRAME})
+        frame = frame.older()
+print("THREADS", json.dumps(threads))
+"""
+
+
+def tool(name):
+    if not shutil.which(name):
+        pytest.skip(f"{name} is not installed")
+    return name
+
+
+def build(output, source, *flags, compiler="gcc"):
+    subprocess.run([tool(compiler), "-g", "-O2", "-w", "-D_GNU_SOURCE", "-pthread", "-o", output, PROGRAMS / source,
+                    *flags], check=True)
+    return output
+
+
+def gdb(*commands, program="gdb"):
+    words = [word for command in commands for word in ("-ex", command)]
+    return subprocess.run([tool(program), "-nx", "-batch", "-iex", "set debuginfod enabled off", *words],
+                          capture_output=True, text=True, timeout=120, stdin=subprocess.DEVNULL).stdout
+
+
+def gdb_stacks(executable, core, sysroot="/", program="gdb"):
+    """{thread: its frames}, as gdb sees them."""
+    output = gdb(f"set sysroot {sysroot}", "set backtrace past-main on", f"file {executable}", f"core-file {core}",
+                 f"python exec({GDB_SCRIPT!r})", program=program)
+    return {int(thread): frames for thread, frames in json.loads(output.split("THREADS")[1]).items()}
+
+
+def expanded(frames):
+    """Our frames in gdb's form, where an inlined function is a frame of its own."""
+    return [{"address": int(frame["address"], 16), "function": place["function"], "line": place["line"],
+             "inlined": place is not frame}
+            for frame in frames for place in [*(frame["inlined"] or []), frame]]
+
+
+def column(frames, key):
+    return [frame[key] for frame in frames]
+
+
+def assert_same_stack(frames, expected, own_functions):
+    """The addresses and lines are gdb's as far as gdb gets. Functions in the C library have several names."""
+    ours = expanded(frames)[:len(expected)]
+    assert len(expected) >= 2
+    for key in ("address", "line", "inlined"):
+        assert column(ours, key) == column(expected, key)
+    for mine, theirs in zip(ours, expected):
+        if theirs["function"] in own_functions:
+            assert mine["function"].split(".")[0] == theirs["function"]
+    assert not any(column(frames, "guessed"))
+
+
+# The ways for victim.c to die: the report's title, and its own functions on the stack.
+DEATHS = {
+    "write": ("SIGSEGV in write_badly", ["store", "write_badly", "main"]),
+    "null-call": ("SIGSEGV in call_null", ["call_null", "main"]),
+    "abort": ("SIGABRT in give_up", ["give_up", "main"]),
+    "handler": ("SIGSEGV in call_null", ["call_null", "on_signal", "fail_in_handler", "main"]),
+    "altstack": ("SIGABRT in give_up",
+                 ["give_up", "on_signal_with_details", "store", "write_badly", "fail_on_other_stack", "main"]),
+    "large-frame": ("SIGSEGV in write_badly", ["store", "write_badly", "fail_in_large_frame", "main"]),
+}
+
+
+def own_frames(frames, names):
+    found = [(frame["function"] or "").split(".")[0] for frame in expanded(frames)]
+    return [name for name in found if name in names]
