@@ -44,7 +44,7 @@ static const char *made_up_name(struct query *q, struct value dentry)
 	return arena_printf(q->scratch, "/%s (deleted)", name);
 }
 
-static bool has_made_up_name(struct query *q, struct location at)
+bool has_made_up_name(struct query *q, struct location at)
 {
 	/* A namespace's file can be mounted, and then goes by its mount point. */
 	return value_is_set(q, GET(q, at.dentry, dentry, "d_op?.d_dname")) &&
@@ -52,7 +52,7 @@ static bool has_made_up_name(struct query *q, struct location at)
 		 value_same(q, at.dentry, GET(q, at.mount, mount, "mnt.mnt_root")));
 }
 
-static const char *location_name(struct query *q, struct location at)
+const char *location_name(struct query *q, struct location at)
 {
 	if (has_made_up_name(q, at))
 		return made_up_name(q, at.dentry);

@@ -90,3 +90,24 @@ const char *inode_type(struct query *q, struct value inode)
 
 	return type ? type : "unknown";
 }
+
+bool is_ancestor(struct query *q, struct value ancestor, struct value dentry)
+{
+	uint64_t wanted, at, parent;
+
+	if (!value_get(q, ancestor, &wanted) || !value_get(q, dentry, &at))
+		return false;
+	for (size_t steps = 0; steps < MAX_COMPONENTS && at != wanted; steps++, at = parent)
+		if (!value_get(q, GET(q, value_number(q, at), dentry, "d_parent"), &parent) || parent == at)
+			return false;
+	return at == wanted || query_report(q, broken_link(q, at, "a path loops"));
+}
+
+const char *without_last_slashes(struct query *q, const char *path)
+{
+	size_t length = strlen(path);
+
+	while (length > 1 && path[length - 1] == '/')
+		length--;
+	return arena_strndup(q->scratch, path, length);
+}

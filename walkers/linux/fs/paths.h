@@ -26,3 +26,11 @@ const char *location_path(struct query *q, struct location location, struct loca
 bool is_unlinked(struct query *q, struct value dentry);
 /* "file", "directory", "socket" and so on; "anonymous" for an inode without a type. */
 const char *inode_type(struct query *q, struct value inode);
+/* Whether a dentry is `ancestor` or lies below it. */
+bool is_ancestor(struct query *q, struct value ancestor, struct value dentry);
+/* A path that the user typed, as the kernel would print it. */
+const char *without_last_slashes(struct query *q, const char *path);
+
+/* What an absolute path names under `root`, by the names that the kernel has cached. If none, the command
+ * fails. */
+struct location require_location(struct query *q, struct location root, const char *path);
