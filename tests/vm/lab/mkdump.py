@@ -23,7 +23,8 @@ def crash_and_dump(plan: Plan, guest: qemu.Guest, work: Path, out: Path) -> None
     if plan.profile.kdump and plan.qemu_dumps:
         guest.command("stop")
         for kind, name in (("elf", "qemu.elf"), ("kdump-zlib", "qemu.flat")):
-            guest.command("dump-guest-memory", paging=False, format=kind, protocol=f"file:{out / name}")
+            paging = plan.paging and kind == "elf"
+            guest.command("dump-guest-memory", paging=paging, format=kind, protocol=f"file:{out / name}")
         guest.command("cont")
     (out / "go").touch()
     if plan.crash == "nmi":

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from . import mkdump
 from .host import GUEST_SOURCES, LAB, LabError, draft_of, locked
@@ -26,6 +27,8 @@ DUMPS = {
        for name in ("x86_64-new", "arm64-6.1", "x86_64-6.12", "x86_64-5.10", "arm64-6.12-16k", "arm64-new")},
     **{name: Named(1, Plan(PROFILES[name], vmlinux=True), default=True) for name in ("mips64el-6.1", "mipsel-6.1")},
     **{name: Named(1, Plan(PROFILES[name], vmlinux=True)) for name in ("mips-6.1-btf", "mips-6.1-kdump")},
+    "paging": Named(1, Plan(PROFILES["x86_64-6.1"], state="none", qemu_dumps=True, paging=True,
+                            workload=Path(__file__).parent.parent / "record-stacks")),
     "medium": Named(1, Plan(PROFILES["x86_64-6.1"], scale=100, vmlinux=True, timeout=3600)),
     "large": Named(1, Plan(PROFILES["x86_64-6.1"], scale=1000, memory=3072, vmlinux=True, timeout=3600)),
     **{f"graph-{name}": Named(2, Plan(PROFILES[name], state="graph"))

@@ -26,6 +26,7 @@ class Plan:
     script: Path | None = None
     programs: tuple[Path, ...] = ()
     qemu_dumps: bool = False
+    paging: bool = False  # QEMU's ELF dump lists each virtual mapping as a segment
     vmlinux: bool = False
     timeout: int = 900
 
