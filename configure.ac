@@ -17,6 +17,14 @@ AC_CHECK_HEADER([histedit.h], [], [AC_MSG_ERROR([libedit is missing: install lib
 AC_CHECK_HEADER([capstone/capstone.h], [], [AC_MSG_ERROR([capstone is missing: install libcapstone-dev])])
 AC_SEARCH_LIBS([dlopen], [dl])
 
+# libkdumpfile is loaded only when a dump needs it, so the program takes its name and does not link it.
+PKG_CHECK_MODULES([KDUMPFILE], [libkdumpfile libaddrxlat])
+PKG_CHECK_VAR([KDUMPFILE_LIBDIR], [libkdumpfile], [libdir])
+kdumpfile_soname=$($OBJDUMP -p "$KDUMPFILE_LIBDIR/libkdumpfile.so" | sed -n 's/^ *SONAME *//p')
+AS_IF([test -z "$kdumpfile_soname"], [AC_MSG_ERROR([there is no libkdumpfile.so in $KDUMPFILE_LIBDIR])])
+AC_DEFINE_UNQUOTED([LIBKDUMPFILE_SONAME], ["$kdumpfile_soname"], [The name by which libkdumpfile is loaded])
+AC_SEARCH_LIBS([dlopen], [dl])
+
 AC_ARG_WITH([lzo],
 	[AS_HELP_STRING([--without-lzo], [do not read lzo dumps; a program linked with liblzo2 falls under the GPL])])
 AS_IF([test "$with_lzo" != no], [

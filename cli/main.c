@@ -50,6 +50,15 @@ static enum inquest_status run_pipelines(struct inquest *inquest, const struct o
 	return worst;
 }
 
+static enum inquest_status open_target(struct inquest *inquest, const struct options *options)
+{
+	if (options->pid)
+		return inquest_open_pid(inquest, options->pid);
+	if (options->live)
+		return inquest_open_live(inquest);
+	return options->dump ? inquest_open(inquest, options->dump) : INQUEST_COMPLETE;
+}
+
 int main(int argc, char **argv)
 {
 	static char output_buffer[1 << 16];
@@ -62,9 +71,7 @@ int main(int argc, char **argv)
 
 	handle_signals(inquest);
 
-	enum inquest_status status = options.pid ? explained(inquest, inquest_open_pid(inquest, options.pid))
-				     : options.dump ? explained(inquest, inquest_open(inquest, options.dump))
-						    : INQUEST_COMPLETE;
+	enum inquest_status status = explained(inquest, open_target(inquest, &options));
 
 	if (status == INQUEST_COMPLETE)
 		status = run_pipelines(inquest, &options);

@@ -9,6 +9,7 @@
 
 static const char usage[] =
 	"Usage: inquest [OPTIONS] DUMP [COMMAND...]\n"
+	"       inquest [OPTIONS] --live [COMMAND...]   the running kernel, as root\n"
 	"       inquest [OPTIONS] --pid N [COMMAND...]  a running process\n"
 	"\n"
 	"Says what went wrong in a crash dump, with nothing but the dump. With no command it\n"
@@ -29,6 +30,7 @@ static const char usage[] =
 	"      --raw ARCH[@ADDRESS]\n"
 	"                       DUMP is bare RAM that starts at this physical address (default 0)\n"
 	"      --kernel N       which kernel, in a dump that holds several\n"
+	"      --reader NAME    builtin, or libkdumpfile to read the file through that library\n"
 	"  -h, --help           this text\n"
 	"      --version        the version\n"
 	"\n"
@@ -97,6 +99,13 @@ static void set_script(struct parser *parser, const char *path)
 	parser->options->script = path;
 }
 
+static void set_live(struct parser *parser, const char *unused)
+{
+	if (parser->options->dump)
+		reject("--live takes the place of a dump, so it cannot follow ", parser->options->dump);
+	parser->options->live = true;
+}
+
 static void print_help(struct parser *parser, const char *unused)
 {
 	fputs(usage, stdout);
@@ -131,6 +140,7 @@ static const struct known_option known_options[] = {
 	{ 0, "sysroot", true },
 	{ 0, "pid", true, set_pid },
 	{ 0, "symbols", true },
+	{ 0, "live", false, set_live },
 	{ 0, "part", true },
 	{ 0, "raw", true },
 	{ 0, "kernel", true },
@@ -202,7 +212,8 @@ static void add_operand(struct parser *parser, const char *word)
 {
 	bool asks_for_help = !strcmp(word, "help") && access(word, F_OK) != 0;
 
-	if (parser->options->dump || parser->options->pid || parser->in_command || asks_for_help)
+	if (parser->options->dump || parser->options->pid || parser->options->live || parser->in_command ||
+	    asks_for_help)
 		add_command_word(parser, word);
 	else
 		parser->options->dump = word;
@@ -269,9 +280,9 @@ void parse_options(int argc, char **argv, struct options *options)
 	};
 	parse_words(&parser, argv + 1);
 	fclose(parser.command);
-	if (options->pid && (options->dump))
+	if (options->pid && (options->dump || options->live))
 		reject("--pid takes the place of a dump; a command's own --pid goes after its name", "");
-	if (!options->dump && !options->pid && !parser.in_command) {
+	if (!options->dump && !options->pid && !options->live && !parser.in_command) {
 		fputs(usage, stderr);
 		exit(INQUEST_USAGE);
 	}

@@ -8,6 +8,7 @@
 struct options {
 	enum inquest_format format;
 	const char *dump;
+	bool live;
 	int pid; /* or 0 */
 	char **pipelines; /* the last may be made of the words of COMMAND... */
 	size_t pipeline_count;

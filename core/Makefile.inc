@@ -166,3 +166,5 @@ libinternal_la_SOURCES += core/debuginfo/dwarf_registers.c
 libinternal_la_SOURCES += core/debuginfo/lines.c
 libinternal_la_SOURCES += core/debuginfo/lines.h
 libinternal_la_SOURCES += core/process.c
+libinternal_la_SOURCES += core/memory/live.c
+libinternal_la_SOURCES += core/memory/live.h

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "config.h"
+#include "core/memory/live.h"
 #include "core/process.h"
 #include "core/rows/complete.h"
 #include "core/rows/escape.h"
@@ -107,6 +108,18 @@ enum inquest_status inquest_open(struct inquest *inquest, const char *path)
 	return open_with(inquest, open_file, (void *)path);
 }
 
+static void open_live(struct query *q, void *unused)
+{
+	require_unopened(q);
+	q->target->path = "/proc/kcore";
+	target_attach(q, kcore_open(q, q->target->path));
+}
+
+enum inquest_status inquest_open_live(struct inquest *inquest)
+{
+	return open_with(inquest, open_live, NULL);
+}
+
 /* A call from within a visit sees the memory that the running walk sees. */
 static void refresh_unless_nested(struct inquest *inquest)
 {
@@ -156,6 +169,8 @@ static void run_pipeline(struct query *q, void *argument)
 	const struct run_request *request = argument;
 
 	*q->outcome = pipeline_run(q, request->pipeline, writer_new(q, request->format, request->out), NULL);
+	if (!q->outcome->error)
+		live_remember(q, request->pipeline);
 }
 
 enum inquest_status inquest_run(struct inquest *inquest, const char *pipeline, enum inquest_format format,

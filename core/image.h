@@ -57,6 +57,7 @@ struct image {
 	enum image_content content;
 	struct machine machine;
 	bool live;
+	bool unstopped; /* live, or a snapshot of a live kernel: its running CPUs have no registers */
 	bool from_hypervisor; /* so its register notes are in CPU order, and there may have been no crash */
 	uint32_t block_size; /* a power of two, 4096 or more */
 
@@ -74,6 +75,7 @@ struct image {
 /* The rest is defined in formats/. Images live in the target's arena, and failures end the query. */
 
 struct image *image_open(struct query *q, const char *path);
+struct image *kcore_open(struct query *q, const char *path);
 
 struct kdump_contents {
 	const uint64_t *blocks; /* the physical addresses of the image's blocks to keep, sorted */

@@ -48,6 +48,8 @@ void inquest_on_notice(struct inquest *inquest, void (*notify)(void *context, co
 
 /* Opens a dump, read-only. A handle is opened once. */
 enum inquest_status inquest_open(struct inquest *inquest, const char *path);
+/* Opens the running kernel instead, read-only, which needs root. Each pipeline reads it afresh. */
+enum inquest_status inquest_open_live(struct inquest *inquest);
 /* Opens a running process instead. Only asking for a thread's registers or stack stops that thread, briefly.
  */
 enum inquest_status inquest_open_pid(struct inquest *inquest, int pid);

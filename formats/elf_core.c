@@ -7,12 +7,12 @@
 #include "formats/segments.h"
 
 #define MAX_SEGMENTS (4 * MIB)
-/* A flattened file has no descriptor for libelf, so it gets this much of the start in memory. */
-#define HEADERS_IN_MEMORY (16 * MIB)
+#define MAX_HEADERS_SIZE (MAX_SEGMENTS * sizeof(Elf64_Phdr))
 
 struct elf_core {
 	struct image image;
 	struct segments physical;
+	bool unfinished; /* some program headers were never written */
 };
 
 static void release_elf(void *elf)
@@ -20,13 +20,9 @@ static void release_elf(void *elf)
 	elf_end(elf);
 }
 
-static Elf *open_headers(struct query *q, const struct source *source)
+static Elf *open_start(struct query *q, const struct source *source, uint64_t size)
 {
-	if (source->descriptor >= 0)
-		return elf_file_adopt(q, source->descriptor);
-
-	size_t size = MIN(source->size, HEADERS_IN_MEMORY);
-	const uint8_t *start = source_read_copy(q, source, 0, size);
+	const uint8_t *start = source_read_copy(q, source, 0, size = MIN(size, source->size));
 
 	elf_version(EV_CURRENT);
 
@@ -34,6 +30,27 @@ static Elf *open_headers(struct query *q, const struct source *source)
 
 	arena_defer(&q->target->arena, release_elf, elf);
 	return elf;
+}
+
+/* A flattened file has no descriptor for libelf, so it gets the headers in memory. */
+static Elf *open_headers(struct query *q, const struct source *source)
+{
+	GElf_Ehdr header;
+
+	if (source->descriptor >= 0)
+		return elf_file_adopt(q, source->descriptor);
+
+	Elf *elf = open_start(q, source, sizeof(Elf64_Ehdr));
+
+	if (!elf || !gelf_getehdr(elf, &header))
+		return NULL;
+
+	/* A count too large for the header is in a section header, before the others or after them. */
+	uint64_t size = header.e_phnum < PN_XNUM ? header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr)
+			: header.e_shoff > header.e_phoff ? header.e_shoff + sizeof(Elf64_Shdr)
+							  : MAX_HEADERS_SIZE;
+
+	return open_start(q, source, MIN(size, MAX_HEADERS_SIZE)) ?: elf;
 }
 
 static struct machine machine_of(struct query *q, const struct source *source, const GElf_Ehdr *header)
@@ -61,6 +78,7 @@ static void read_program_headers(struct query *q, struct elf_core *core, Elf *el
 		query_fail(q, "%s is an ELF core whose headers are cut short or damaged: nothing can be read",
 			   source->path);
 	for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &header); i++) {
+		core->unfinished |= header.p_type == PT_NULL;
 		if (header.p_type == PT_NOTE)
 			notes_read(q, source, (struct range){ header.p_offset, header.p_filesz },
 				   &core->image);
@@ -72,7 +90,22 @@ static void read_program_headers(struct query *q, struct elf_core *core, Elf *el
 
 static struct image_census take_census(struct query *q, struct image *image)
 {
-	return segments_census(&OUTER(image, struct elf_core, image)->physical);
+	const struct elf_core *core = OUTER(image, struct elf_core, image);
+	struct image_census census = segments_census(&core->physical);
+
+	if (core->unfinished && !census.damage)
+		census.damage = "the capture ended before it had written all its program headers";
+	return census;
+}
+
+/*
+ * With paging, QEMU writes all of RAM but lists only what is mapped. It cuts a mapping's `p_filesz` where one
+ * block of RAM ends, even if the next follows directly. What is left over is devices, not zeros.
+ */
+static void mend_qemu_segments(struct segments *segments)
+{
+	segments_bridge_gaps(segments);
+	segments->unstored = FAULT_MISSING;
 }
 
 struct image *elf_core_open(struct query *q, const struct source *source)
@@ -91,6 +124,9 @@ struct image *elf_core_open(struct query *q, const struct source *source)
 			q,
 			"%s is an ELF program or library, not a dump: name the vmcore. No vmlinux is needed",
 			source->path);
+	/* Xen keeps a domain's memory in sections. */
+	if (!header.e_phnum && header.e_shnum)
+		return NULL;
 
 	struct elf_core *core = NEW(&q->target->arena, struct elf_core);
 
@@ -108,6 +144,10 @@ struct image *elf_core_open(struct query *q, const struct source *source)
 
 	if (process)
 		return process;
+	if (core->image.from_hypervisor)
+		mend_qemu_segments(&core->physical);
+	if (core->unfinished)
+		core->physical.outside = FAULT_TRUNCATED;
 	core->image.physical = segments_memory(&core->physical);
 	return &core->image;
 }

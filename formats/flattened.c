@@ -10,6 +10,8 @@
 #define HEADER_SIZE 4096
 #define RECORD_HEADER_SIZE 16
 #define END_OF_STREAM UINT64_MAX
+#define MIN_BLOCK_SIZE (4 * KIB)
+#define MAX_BLOCK_SIZE (64 * KIB)
 #define MAX_RECORDS (32 * MIB)
 
 struct extent {
@@ -43,6 +45,13 @@ static size_t first_ending_after(const struct flattened *flat, uint64_t offset)
 	return low;
 }
 
+/* The headers and bitmaps fill their last blocks only in part, and nothing is ever written to the rest. */
+static bool follows_padding(const struct flattened *flat, const struct extent *extent)
+{
+	return extent > flat->extents.items && extent->start % MIN_BLOCK_SIZE == 0 &&
+	       extent->start - end_of(extent - 1) < MAX_BLOCK_SIZE;
+}
+
 static enum fault_kind read_flattened(const struct source *source, uint64_t offset, void *buffer, size_t size)
 {
 	const struct flattened *flat = OUTER(source, struct flattened, source);
@@ -54,8 +63,10 @@ static enum fault_kind read_flattened(const struct source *source, uint64_t offs
 		const struct extent *extent = &flat->extents.items[first_ending_after(flat, offset)];
 		bool in_hole = extent->start > offset;
 		size_t length = MIN(size, (in_hole ? extent->start : end_of(extent)) - offset);
-		enum fault_kind kind = flat->complete ? FAULT_NONE : FAULT_TRUNCATED;
+		enum fault_kind kind = FAULT_NONE;
 
+		if (in_hole && !flat->complete && !follows_padding(flat, extent))
+			return FAULT_TRUNCATED;
 		if (in_hole)
 			memset(out, 0, length);
 		else
@@ -79,7 +90,7 @@ static void read_records(struct query *q, struct flattened *flat)
 					 position + sizeof(header) };
 
 		flat->complete = record.start == END_OF_STREAM;
-		if (record.start > INT64_MAX || record.size > INT64_MAX || record.size == 0)
+		if (record.start > INT64_MAX || record.size > INT64_MAX || (!record.start && !record.size))
 			break;
 		if (flat->extents.count == MAX_RECORDS)
 			query_fail(q,

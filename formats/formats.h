@@ -8,3 +8,10 @@ struct image *kdump_open(struct query *q, const struct source *source);
 /* `description` is ARCH[@ADDRESS]. */
 struct image *raw_open(struct query *q, const struct source *source, const char *description);
 struct image *elf_core_open(struct query *q, const struct source *source);
+/* libkdumpfile gives NULL in either case, and says why in `failure`. */
+struct image *kdumpfile_open(struct query *q, const struct source *source, const char **failure);
+
+/* For a file that we know and cannot read: "a tar archive: extract the vmcore with tar -xf". Else NULL. */
+const char *foreign_format(const struct source *source);
+/* The same from a file's first bytes, for the formats that have a signature. */
+const char *foreign_signature(const uint8_t *start, size_t size);

@@ -1,12 +1,8 @@
 /* Reads the pages of a kdump file, or of the parts of a split one. */
-#include "formats/kdump.h"
-
 #include "core/arch/arm64.h"
-#include "core/base/bytes.h"
-#include "core/base/parallel.h"
-#include "core/base/text.h"
 #include "core/target.h"
 #include "formats/formats.h"
+#include "formats/kdump_parts.h"
 #include "formats/notes.h"
 
 /* Pages that follow each other in memory do so in the file, so this many are fetched with two reads. */
@@ -15,24 +11,6 @@
 /* Less than this is done before a thread has started. */
 #define MIN_BATCHES_PER_WORKER 2
 #define MAX_VMCOREINFO_SIZE MIB
-
-struct part {
-	const struct source *source;
-	struct kdump_header header;
-	uint64_t first_rank; /* how many stored pages come before this part's */
-};
-
-struct kdump {
-	struct image image;
-	ARRAY(struct part) parts;
-	const struct kdump_header *header;
-	struct page_bitmap *existing, *stored;
-	unsigned worker_count;
-	struct worker {
-		struct decompressor *decompressor;
-		uint8_t *compressed;
-	} workers[MAX_WORKERS];
-};
 
 /* Stored pages that follow each other, and where they are to go. */
 struct batch {
@@ -48,37 +26,6 @@ struct plan {
 	size_t count;
 	struct batch batches[MAX_BATCHES];
 };
-
-struct descriptor {
-	uint64_t offset;
-	uint32_t size, flags;
-};
-
-static struct descriptor decode_descriptor(const struct part *part, const uint8_t *bytes)
-{
-	bool big_endian = part->header.machine.big_endian;
-
-	return (struct descriptor){ decode64(bytes, big_endian), decode32(bytes + 8, big_endian),
-				    decode32(bytes + 12, big_endian) };
-}
-
-static enum fault_kind check_descriptor(const struct part *part, struct descriptor descriptor)
-{
-	/* A capture that was killed leaves its last descriptors zero, whatever the header says. */
-	if (!descriptor.offset && !descriptor.size)
-		return FAULT_TRUNCATED;
-	if (descriptor.offset < part->header.descriptors || !descriptor.size ||
-	    descriptor.size > part->header.block_size)
-		return FAULT_CORRUPT;
-	return descriptor.offset > part->source->size - descriptor.size ? FAULT_TRUNCATED : FAULT_NONE;
-}
-
-static enum fault_kind read_descriptors(const struct part *part, uint64_t rank, size_t count, uint8_t *bytes)
-{
-	return source_read(part->source,
-			   part->header.descriptors + (rank - part->first_rank) * KDUMP_DESCRIPTOR_SIZE,
-			   bytes, count * KDUMP_DESCRIPTOR_SIZE);
-}
 
 static enum fault_kind read_batch(const struct worker *worker, const struct batch *batch)
 {
@@ -127,9 +74,10 @@ static enum fault_kind locate(struct kdump *kdump, uint64_t page, const struct p
 
 	if (kind)
 		return kind;
+	if (!stored && page_bitmap_next(kdump->existing, page, page + 1, true) != page)
+		return FAULT_MISSING;
 	if (!stored)
-		return page_bitmap_next(kdump->existing, page, page + 1, true) == page ? FAULT_EXCLUDED
-										       : FAULT_MISSING;
+		return kdump_bitmap_ends_early(kdump, *rank) ? FAULT_TRUNCATED : FAULT_EXCLUDED;
 	*part = part_holding(kdump, page);
 	return *part ? FAULT_NONE : FAULT_TRUNCATED;
 }
@@ -198,106 +146,6 @@ static bool next_range(void *context, uint64_t from, struct range *range)
 	return first < page_count;
 }
 
-static uint64_t count_before(struct page_bitmap *bitmap, uint64_t page)
-{
-	uint64_t rank = 0;
-	bool set;
-
-	return page_bitmap_rank(bitmap, page, &set, &rank) ? 0 : rank;
-}
-
-/* Pages are written in order, so those that arrived come first. Zero pages share early data and prove
- * nothing. */
-static bool arrived(const struct part *part, uint64_t rank, uint64_t end_rank)
-{
-	uint8_t bytes[KDUMP_DESCRIPTOR_SIZE];
-	struct descriptor first = { 0 };
-
-	for (uint64_t limit = MIN(end_rank, rank + 64); rank < limit; rank++) {
-		if (read_descriptors(part, rank, 1, bytes))
-			return false;
-
-		struct descriptor descriptor = decode_descriptor(part, bytes);
-
-		if (check_descriptor(part, descriptor) == FAULT_TRUNCATED)
-			return false;
-		if (first.offset && descriptor.offset != first.offset)
-			break;
-		first = descriptor;
-	}
-	return true;
-}
-
-static uint64_t count_surviving_pages(struct query *q, struct kdump *kdump, const struct part *part)
-{
-	uint64_t end_rank = count_before(kdump->stored, part->header.end_page), surviving = 0;
-	uint8_t bytes[1024 * KDUMP_DESCRIPTOR_SIZE];
-
-	if (end_rank <= part->first_rank)
-		return 0;
-	if (arrived(part, end_rank - MIN(end_rank - part->first_rank, 64), end_rank) &&
-	    arrived(part, end_rank - 1, end_rank))
-		return end_rank - part->first_rank;
-	for (uint64_t rank = part->first_rank, count; rank < end_rank; rank += count) {
-		query_step(q);
-		count = MIN(end_rank - rank, sizeof(bytes) / KDUMP_DESCRIPTOR_SIZE);
-		while (count && read_descriptors(part, rank, count, bytes))
-			count /= 2;
-		if (!count)
-			break;
-		for (size_t i = 0; i < count; i++)
-			surviving += !check_descriptor(
-				part, decode_descriptor(part, bytes + i * KDUMP_DESCRIPTOR_SIZE));
-	}
-	return surviving;
-}
-
-static const char *describe_missing_parts(struct query *q, const struct kdump *kdump)
-{
-	struct text ranges = { q->scratch };
-	uint64_t page_size = kdump->header->block_size, covered = 0;
-
-	for (size_t i = 0; i <= kdump->parts.count; i++) {
-		const struct kdump_header *header =
-			i < kdump->parts.count ? &kdump->parts.items[i].header : NULL;
-		uint64_t next = header ? header->first_page : kdump->header->page_count;
-
-		if (next > covered)
-			text_printf(&ranges, "%s0x%" PRIx64 "-0x%" PRIx64, ranges.length ? ", " : "",
-				    covered * page_size, next * page_size - 1);
-		covered = header ? MAX(covered, header->end_page) : covered;
-	}
-	return ranges.length
-		       ? arena_printf(
-				 q->scratch,
-				 "a part of this split dump is missing (physical %s): add it with --part",
-				 text_string(&ranges))
-		       : NULL;
-}
-
-static struct image_census take_census(struct query *q, struct image *image)
-{
-	struct kdump *kdump = OUTER(image, struct kdump, image);
-	const struct kdump_header *header = kdump->header;
-	uint64_t wanted = count_before(kdump->stored, header->page_count), surviving = 0;
-
-	FOR_EACH_IN(part, kdump->parts)
-		surviving += count_surviving_pages(q, kdump, part);
-
-	struct image_census census = {
-		.memory = count_before(kdump->existing, header->page_count) * header->block_size,
-		.stored = surviving * header->block_size,
-		.lost = (wanted - MIN(surviving, wanted)) * header->block_size,
-		.damage = describe_missing_parts(q, kdump),
-	};
-
-	if (!census.damage && (census.lost || !wanted))
-		census.damage = "the file was cut short";
-	if (!census.damage && header->status & KDUMP_INCOMPLETE)
-		census.damage = "makedumpfile marked it as incomplete";
-	return census;
-}
-
 static void add_part(struct query *q, struct kdump *kdump, const struct source *source)
 {
 	struct part part = { source };
@@ -362,7 +210,7 @@ static void describe_image(struct query *q, struct kdump *kdump, const struct pa
 		.dump_level = header->dump_level,
 		.has_phys_base = true,
 		.phys_base = header->phys_base,
-		.census = take_census,
+		.census = kdump_census,
 	};
 	notes_read(q, part->source, header->notes, image);
 	/* QEMU names no machine but x86. The size of arm64's register note is its own. */
@@ -400,7 +248,7 @@ struct image *kdump_open(struct query *q, const struct source *source)
 	kdump->existing = page_bitmap_new(arena, first->source, first->header.existing_bitmap);
 	kdump->stored = page_bitmap_new(arena, first->source, first->header.stored_bitmap);
 	FOR_EACH_IN(part, kdump->parts)
-		part->first_rank = count_before(kdump->stored, part->header.first_page);
+		part->first_rank = page_bitmap_count(kdump->stored, part->header.first_page);
 	kdump->worker_count = worker_count();
 	for (unsigned i = 0; i < kdump->worker_count; i++)
 		kdump->workers[i] =

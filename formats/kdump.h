@@ -61,6 +61,8 @@ struct page_bitmap;
 struct page_bitmap *page_bitmap_new(struct arena *arena, const struct source *source, struct range range);
 /* Whether the page's bit is set, and how many before it are. */
 enum fault_kind page_bitmap_rank(struct page_bitmap *bitmap, uint64_t page, bool *set, uint64_t *rank);
+/* How many bits before the page are set, or 0 if the bitmap is cut short before it. */
+uint64_t page_bitmap_count(struct page_bitmap *bitmap, uint64_t page);
 /* The first page from `page` on whose bit is as wanted, or `end`. */
 uint64_t page_bitmap_next(struct page_bitmap *bitmap, uint64_t page, uint64_t end, bool wanted);
 

@@ -98,6 +98,14 @@ enum fault_kind page_bitmap_rank(struct page_bitmap *bitmap, uint64_t page, bool
 	return FAULT_NONE;
 }
 
+uint64_t page_bitmap_count(struct page_bitmap *bitmap, uint64_t page)
+{
+	uint64_t rank = 0;
+	bool set;
+
+	return page_bitmap_rank(bitmap, page, &set, &rank) ? 0 : rank;
+}
+
 uint64_t page_bitmap_next(struct page_bitmap *bitmap, uint64_t page, uint64_t end, bool wanted)
 {
 	const struct chunk *chunk;

@@ -11,7 +11,7 @@
 
 const struct kdump_layout kdump_layout_64 = { 8, 424, 32, 40, 48, 56, 80, 88, 96 };
 /* 32-bit machines other than i386 align 64-bit members. */
-const struct kdump_layout kdump_layout_32 = { 4, 412, 24, 32, 40, 48, 64, 72, 80 };
+const struct kdump_layout kdump_layout_32 = { 4, 412, 24, 32, 40, 48, 72, 80, 88 };
 static const struct kdump_layout kdump_layout_32_packed = { 4, 412, 20, 28, 32, 40, 56, 64, 72 };
 
 static bool fits_layout(const uint8_t *bytes, const struct kdump_layout *layout, bool big_endian)
@@ -53,8 +53,10 @@ static const struct kdump_layout *sub_header_layout(const uint8_t *bytes, const 
 	const struct kdump_layout *packed = &kdump_layout_32_packed;
 	uint64_t notes = decode64(bytes + packed->notes_offset, header->machine.big_endian);
 
-	return layout->word_size == 4 && notes == header->block_size + packed->page_count + 8 ? packed
-											      : layout;
+	/* A 32-bit machine with 64-bit times has the header of a 64-bit one, but not its sub-header. */
+	if (layout->word_size == 8 && header->machine.word_size == 8)
+		return layout;
+	return notes == header->block_size + packed->page_count + 8 ? packed : &kdump_layout_32;
 }
 
 static void place_bitmaps(struct kdump_header *header, uint64_t sub_header_blocks, uint64_t bitmap_blocks)

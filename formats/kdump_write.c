@@ -5,6 +5,7 @@
 #include "core/base/file.h"
 #include "core/target.h"
 #include "formats/kdump.h"
+#include "formats/notes.h"
 
 #define HEADER_VERSION 6
 #define FILTER_EVERYTHING 31
@@ -56,6 +57,8 @@ static void gather_notes(struct output *out)
 	FOR_EACH_IN(note, out->q->target->image->notes)
 		if (!out->q->target->image->live && (equal(note->name, "CORE") || equal(note->name, "QEMU")))
 			append_note(out, note);
+	if (out->q->target->image->unstopped)
+		append_note(out, &(struct note){ UNSTOPPED_NOTE });
 	if (text)
 		out->vmcoreinfo = append_note(
 			out, &(struct note){ "VMCOREINFO", 0, (const uint8_t *)text, strlen(text) });

@@ -19,7 +19,7 @@ static bool marks_hypervisor(const struct image *image, const struct note *note)
 	return image->notes.items[0].type == NT_PRSTATUS;
 }
 
-static void add_note(struct query *q, struct image *image, struct note note)
+void notes_add(struct query *q, struct image *image, struct note note)
 {
 	struct arena *arena = &q->target->arena;
 	uint8_t *terminated = arena_alloc(arena, note.size + 1, 1);
@@ -30,6 +30,8 @@ static void add_note(struct query *q, struct image *image, struct note note)
 		image->vmcoreinfo = (const char *)note.data;
 	if (marks_hypervisor(image, &note))
 		image->from_hypervisor = true;
+	if (equal(note.name, UNSTOPPED_NOTE))
+		image->unstopped = true;
 }
 
 void notes_read(struct query *q, const struct source *source, struct range range, struct image *image)
@@ -45,10 +47,10 @@ void notes_read(struct query *q, const struct source *source, struct range range
 
 		if (!name_size || data + data_size > size)
 			break;
-		add_note(q, image,
-			 (struct note){
-				 arena_strndup(&q->target->arena, (const char *)bytes + name, name_size),
-				 decode32(bytes + offset + 8, big_endian), bytes + data, data_size });
+		notes_add(q, image,
+			  (struct note){
+				  arena_strndup(&q->target->arena, (const char *)bytes + name, name_size),
+				  decode32(bytes + offset + 8, big_endian), bytes + data, data_size });
 		offset = data + ROUND_UP(data_size, 4);
 	}
 }

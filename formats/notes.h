@@ -3,6 +3,11 @@
 
 #include "formats/source.h"
 
+/* The note by which a `slim` file says that its kernel was running. */
+#define UNSTOPPED_NOTE "INQUEST-LIVE"
+
 /* Adds the notes in a range of the source to the image, as far as they make sense, and VMCOREINFO with them.
  */
 void notes_read(struct query *q, const struct source *source, struct range range, struct image *image);
+/* Adds a copy of one note. */
+void notes_add(struct query *q, struct image *image, struct note note);

@@ -2,15 +2,55 @@
 #include "core/target.h"
 #include "formats/formats.h"
 
-struct image *image_open(struct query *q, const char *path)
+static struct image *open_through_libkdumpfile(struct query *q, const struct source *source)
 {
-	const struct source *source = source_open(q, path);
-	const char *raw = target_setting(q->target, "raw");
-	struct image *image = raw ? raw_open(q, source, raw) : kdump_open(q, source);
+	const char *failure;
+	struct image *image = kdumpfile_open(q, source, &failure);
 
 	if (!image)
-		image = elf_core_open(q, source);
-	if (!image)
-		query_fail(q, "%s is not a crash dump: give a vmcore, in kdump or ELF format", path);
+		query_fail(q, "libkdumpfile cannot open %s: %s. Try without --reader", source->path, failure);
 	return image;
+}
+
+static struct image *open_other_format(struct query *q, const struct source *source)
+{
+	const char *foreign = foreign_format(source), *failure;
+
+	if (foreign)
+		query_fail(q, "%s is not a crash dump that can be read. It is %s", source->path, foreign);
+
+	struct image *image = kdumpfile_open(q, source, &failure);
+
+	if (!image)
+		query_fail(
+			q,
+			"%s is not a crash dump in a known format (libkdumpfile: %s): give a vmcore or, if "
+			"it is bare RAM, say so with --raw ARCH",
+			source->path, failure);
+	return image;
+}
+
+struct image *image_open(struct query *q, const char *path)
+{
+	const char *raw = target_setting(q->target, "raw"), *reader = target_setting(q->target, "reader");
+	bool builtin = !reader || equal(reader, "builtin");
+
+	if (!builtin && !equal(reader, "libkdumpfile"))
+		query_fail_usage(q, "--reader is builtin or libkdumpfile, not '%s'", reader);
+	if (!builtin && raw)
+		query_fail_usage(q, "libkdumpfile does not read bare RAM: leave out --reader");
+
+	const struct source *source = source_open(q, path);
+
+	if (!builtin)
+		return open_through_libkdumpfile(q, source);
+
+	struct image *image = raw ? NULL : kdump_open(q, source);
+
+	if (image)
+		return image;
+	if (target_setting(q->target, "part"))
+		query_fail(q, "%s is not a kdump file, so it has no further parts: leave out --part", path);
+	image = raw ? raw_open(q, source, raw) : elf_core_open(q, source);
+	return image ? image : open_other_format(q, source);
 }

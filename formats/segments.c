@@ -79,6 +79,22 @@ static void trim_front(struct segment *segment, uint64_t size)
 	segment->stored_size -= MIN(size, segment->stored_size);
 }
 
+/* Shares out what two segments both cover. Stored bytes win, and then the earlier segment. */
+static void settle_overlap(struct segment *earlier, struct segment *later)
+{
+	uint64_t stored_end = earlier->address + earlier->stored_size;
+	uint64_t end = MAX(last_address(earlier), last_address(later)) + 1;
+
+	trim_front(later, stored_end - MIN(stored_end, later->address));
+	if (later->stored_size) {
+		earlier->size = later->address - earlier->address;
+		later->size = end - later->address;
+	} else {
+		earlier->size = end - earlier->address;
+		later->size = 0;
+	}
+}
+
 struct image_memory segments_memory(struct segments *segments)
 {
 	size_t kept = 0;
@@ -90,13 +106,32 @@ struct image_memory segments_memory(struct segments *segments)
 		segment->size = MIN(segment->size, UINT64_MAX - segment->address);
 		segment->stored_size = MIN(segment->stored_size, segment->size);
 		/* A vmcore lists the kernel's text twice: by itself, and as a part of RAM. */
-		if (previous && segment->address <= last_address(previous))
-			trim_front(segment, last_address(previous) + 1 - segment->address);
+		if (previous && segment->size && segment->address <= last_address(previous))
+			settle_overlap(previous, segment);
+		if (previous && !previous->size)
+			kept--;
 		if (segment->size)
 			segments->list.items[kept++] = *segment;
 	}
 	segments->list.count = kept;
 	return (struct image_memory){ read_segments, next_range, segments, .ragged = true };
+}
+
+void segments_bridge_gaps(struct segments *segments)
+{
+	struct segment *previous = NULL;
+
+	SORT(segments->list, by_address_then_largest);
+	FOR_EACH_IN(segment, segments->list) {
+		if (!segment->stored_size)
+			continue;
+		if (previous && segment->offset - previous->offset == segment->address - previous->address) {
+			previous->stored_size =
+				MAX(previous->stored_size, segment->address - previous->address);
+			previous->size = MAX(previous->size, previous->stored_size);
+		}
+		previous = segment;
+	}
 }
 
 struct image_census segments_census(const struct segments *segments)

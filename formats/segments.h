@@ -14,6 +14,9 @@ struct segments {
 	ARRAY(struct segment) list;
 };
 
+/* For a file with no padding: what lies between segments that are as far apart in it as in memory is stored.
+ */
+void segments_bridge_gaps(struct segments *segments);
 /* Sorts the list and drops what overlaps. */
 struct image_memory segments_memory(struct segments *segments);
 struct image_census segments_census(const struct segments *segments);

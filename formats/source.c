@@ -23,9 +23,14 @@ static enum fault_kind read_file(const struct source *source, uint64_t offset, v
 	return FAULT_NONE;
 }
 
+struct source *source_of_descriptor(struct query *q, const char *path, int descriptor, uint64_t size)
+{
+	return arena_copy(&q->target->arena, &(struct source){ path, size, descriptor, read_file },
+			  sizeof(struct source));
+}
+
 struct source *source_open(struct query *q, const char *path)
 {
-	struct source *file = NEW(&q->target->arena, struct source);
 	int descriptor = file_open_input(q, path);
 	struct stat status;
 
@@ -39,11 +44,11 @@ struct source *source_open(struct query *q, const char *path)
 			q,
 			"%s is a pipe or the like, and a dump is not read in order: save it to a file first",
 			path);
-	*file = (struct source){ path, (uint64_t)size, descriptor, read_file };
 
-	struct source *flattened = flattened_open(q, file);
+	struct source *source = source_of_descriptor(q, path, descriptor, (uint64_t)size);
 
-	return flattened ? flattened : file;
+	source = zstd_file_open(q, source) ?: source;
+	return flattened_open(q, source) ?: source;
 }
 
 bool source_starts_with(const struct source *source, const void *magic, size_t size)

@@ -17,8 +17,9 @@ static inline enum fault_kind source_read(const struct source *source, uint64_t 
 	return source->read(source, offset, buffer, size);
 }
 
-/* Opens a file, and unwraps it if it is flattened. Failures end the query. */
+/* Opens a file, and unwraps it if it is compressed whole or flattened. Failures end the query. */
 struct source *source_open(struct query *q, const char *path);
+struct source *source_of_descriptor(struct query *q, const char *path, int descriptor, uint64_t size);
 
 bool source_starts_with(const struct source *source, const void *magic, size_t size);
 /* In the target's arena and followed by a NUL, or NULL if it cannot be read. The caller bounds `size`. */
@@ -26,3 +27,5 @@ const uint8_t *source_read_copy(struct query *q, const struct source *source, ui
 
 /* makedumpfile's flattened stream, as the file that it stands for. NULL if `file` is not one. */
 struct source *flattened_open(struct query *q, const struct source *file);
+/* The contents of a zstd file. NULL if `file` is not one. */
+struct source *zstd_file_open(struct query *q, const struct source *file);

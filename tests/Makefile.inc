@@ -40,3 +40,4 @@ check_PROGRAMS += tests/unit/test_mips_paging
 check_PROGRAMS += tests/unit/test_mips_unwind
 check_PROGRAMS += tests/unit/test_api
 EXTRA_DIST += tests/process_support.py tests/programs
+check_PROGRAMS += tests/unit/test_dump_files

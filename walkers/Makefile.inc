@@ -163,3 +163,6 @@ libinternal_la_SOURCES += walkers/linux/sched/runq.c
 libinternal_la_SOURCES += walkers/linux/sched/timers.c
 libinternal_la_SOURCES += walkers/linux/sched/workqueues.c
 libinternal_la_SOURCES += walkers/linux/stack/stacks.c
+libinternal_la_SOURCES += walkers/linux/live/live.h
+libinternal_la_SOURCES += walkers/linux/live/sources.c
+libinternal_la_SOURCES += walkers/linux/live/stacks.c

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/base/text.h"
+#include "core/memory/live.h"
 #include "core/target.h"
 
 static void close_descriptor(void *descriptor)
@@ -14,20 +15,26 @@ static void close_descriptor(void *descriptor)
 	close(*(int *)descriptor);
 }
 
+void file_close_with_target(struct query *q, int descriptor)
+{
+	struct arena *arena = &q->target->arena;
+
+	arena_defer(arena, close_descriptor, arena_copy(arena, &descriptor, sizeof(descriptor)));
+}
+
 int file_open_input(struct query *q, const char *path)
 {
 	struct arena *arena = &q->target->arena;
-	int *descriptor = NEW(arena, int);
-
 	/* Without O_NONBLOCK, opening a FIFO that has no writer would hang. */
-	*descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (*descriptor < 0)
+	int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (descriptor < 0)
 		query_fail(q, "cannot open %s: %s%s", path, strerror(errno),
 			   errno == EACCES ? ". Dumps usually belong to root: try sudo" : "");
-	fcntl(*descriptor, F_SETFL, 0);
-	arena_defer(arena, close_descriptor, descriptor);
+	fcntl(descriptor, F_SETFL, 0);
+	file_close_with_target(q, descriptor);
 	PUSH(arena, &q->target->input_paths, arena_strdup(arena, path));
-	return *descriptor;
+	return descriptor;
 }
 
 char *file_read_whole(struct query *q, const char *path, size_t limit, size_t *size)
@@ -82,6 +89,8 @@ struct output_file *output_file_create(struct query *q, const char *path)
 	struct output_file *file = NEW(q->lasting, struct output_file);
 	char *temporary_path = arena_printf(q->lasting, "%s.partial-XXXXXX", path);
 
+	if (live_is_rehearsing(q))
+		query_fail(q, "%s has been written already", path);
 	check_replaceable(q, path);
 	file->path = arena_strdup(q->lasting, path);
 	arena_defer(q->lasting, discard, file);

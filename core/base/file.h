@@ -7,6 +7,7 @@
 
 /* Opens a file read-only until the target is freed, and notes it as one never to write over. */
 int file_open_input(struct query *q, const char *path);
+void file_close_with_target(struct query *q, int descriptor);
 /* A whole file of at most `limit` bytes, followed by a NUL, in the target's arena. */
 char *file_read_whole(struct query *q, const char *path, size_t limit, size_t *size);
 

@@ -104,3 +104,13 @@ void page_cache_clear(struct page_cache *cache)
 			evict(cache, number);
 	cache->hand = 1;
 }
+
+void page_cache_forget(struct page_cache *cache, uint64_t key)
+{
+	uint32_t number = *bucket(cache, key);
+
+	while (number && cache->slots[number].key != key)
+		number = cache->slots[number].next;
+	if (number)
+		evict(cache, number);
+}

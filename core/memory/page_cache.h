@@ -13,3 +13,4 @@ const uint8_t *page_cache_find(struct page_cache *cache, uint64_t key);
 /* Room for a new block. It holds nothing until page_cache_commit(), and may be abandoned. */
 uint8_t *page_cache_reserve(struct page_cache *cache);
 void page_cache_commit(struct page_cache *cache, uint64_t key);
+void page_cache_forget(struct page_cache *cache, uint64_t key);

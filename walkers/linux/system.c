@@ -1,4 +1,5 @@
 #include "walkers/linux/boot/boot.h"
+#include "walkers/linux/live/live.h"
 #include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/sched/cpus.h"
 
@@ -33,7 +34,7 @@ const struct system linux_system = {
 	.open_memory = linux_open_memory,
 	.list_modules = linux_list_modules,
 	.load_symbols = linux_load_symbols,
-	.load_types = linux_load_types,
+	.load_types = live_or_dumped_types,
 	.find_unlisted = linux_find_unlisted,
 	.per_cpu = per_possible_cpu,
 	.is_per_cpu = symbol_is_per_cpu,

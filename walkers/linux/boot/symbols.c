@@ -32,8 +32,14 @@ static struct fault load_kernel_symbols(struct query *q, struct module *kernel)
 
 	if (vmlinux)
 		adopt_vmlinux(q, vmlinux, kernel);
-	if (!path)
-		return vmlinux ? NO_FAULT : open_kernel_kallsyms(q, &kernel->symbols);
+	if (!path) {
+		struct fault fault = vmlinux ? NO_FAULT : open_kernel_kallsyms(q, &kernel->symbols);
+
+		/* A live kernel's tables read faster than its file, and kptr_restrict hides nothing. */
+		if (!fault.kind || !q->target->image->live)
+			return fault;
+		path = "/proc/kallsyms";
+	}
 
 	struct symbol *symbols = symbol_file_read(q, path, &count);
 

@@ -3,7 +3,7 @@
 
 struct fault broken_link(struct query *q, uint64_t address, const char *detail)
 {
-	return (struct fault){ q->target->image->live ? FAULT_CHANGED : FAULT_CORRUPT, address, detail };
+	return (struct fault){ q->target->image->unstopped ? FAULT_CHANGED : FAULT_CORRUPT, address, detail };
 }
 
 struct fault read_link(struct query *q, struct value near, uint64_t node, unsigned index, uint64_t *link)

@@ -2,7 +2,11 @@
  * A step is taken only if the next node points back. That also rules out cycles: the node where one closes
  * would need two predecessors.
  */
+#include "core/memory/live.h"
 #include "walkers/linux/linux.h"
+
+#define MAX_REREADS 3
+#define MAX_RESTARTS 16
 
 enum {
 	NEXT,
@@ -12,6 +16,15 @@ enum {
 /* What lies beyond a break, last entry first. */
 struct list_tail {
 	ARRAY(uint64_t) nodes;
+};
+
+/* A walk of a list that may change under it. */
+struct live_walk {
+	ARRAY(uint64_t) given; /* until the first change; they then move to `seen` */
+	struct map seen;
+	uint64_t skipped; /* since the last start */
+	uint64_t broken_at;
+	unsigned restarts;
 };
 
 static struct fault step(struct iterator *iterator, uint64_t node, unsigned direction, uint64_t *neighbour)
@@ -38,10 +51,12 @@ static bool next_in_tail(struct iterator *iterator)
 static bool recover_tail(struct iterator *iterator)
 {
 	struct query *q = iterator->q;
+	const struct live_walk *walk = iterator->state;
 	struct list_tail *tail = NEW(q->scratch, struct list_tail);
 	uint64_t head = iterator->container.bits, node = head;
 
-	while (!step(iterator, node, PREVIOUS, &node).kind && node != iterator->cursor && node != head) {
+	while (!step(iterator, node, PREVIOUS, &node).kind && node != iterator->cursor && node != head &&
+	       !(walk && map_find(&walk->seen, node))) {
 		query_step(q);
 		PUSH(q->scratch, &tail->nodes, node);
 	}
@@ -59,9 +74,76 @@ static bool next_in_list(struct iterator *iterator)
 	return node != iterator->container.bits && give_entry(iterator, node);
 }
 
+/* Two nodes that disagree were most likely cached at different times, so both are read again. */
+static struct fault step_afresh(struct iterator *iterator, uint64_t *node)
+{
+	struct query *q = iterator->q;
+	struct live_walk *walk = iterator->state;
+	uint64_t node_size = 2 * (uint64_t)q->target->machine.word_size;
+	struct fault fault = step(iterator, iterator->cursor, NEXT, node);
+
+	for (unsigned i = 0; fault.kind == FAULT_CHANGED && i < MAX_REREADS; i++) {
+		map_add(q->lasting, &walk->seen, iterator->container.bits);
+		while (walk->given.count)
+			map_add(q->lasting, &walk->seen, walk->given.items[--walk->given.count]);
+		live_forget(q, iterator->container.space, iterator->cursor, node_size);
+		live_forget(q, iterator->container.space, *node, node_size);
+		fault = step(iterator, iterator->cursor, NEXT, node);
+	}
+	return fault;
+}
+
+/* Once the list has changed, an entry can come round twice. */
+static bool is_new(struct query *q, struct live_walk *walk, uint64_t node)
+{
+	if (walk->seen.count)
+		return map_add(q->lasting, &walk->seen, node);
+	PUSH(q->lasting, &walk->given, node);
+	return true;
+}
+
+/*
+ * If reading again does not mend a link, the walk stands on a node that has left the list, and starts over.
+ * Only a list that is corrupt then leads to the same break.
+ */
+static bool next_in_live_list(struct iterator *iterator)
+{
+	struct query *q = iterator->q;
+	struct live_walk *walk = iterator->state;
+	uint64_t head = iterator->container.bits, node;
+
+	for (;; query_step(q)) {
+		struct fault fault = step_afresh(iterator, &node);
+
+		if (!fault.kind && node == head)
+			return false;
+		if (!fault.kind && is_new(q, walk, node))
+			return give_entry(iterator, node);
+		if (!fault.kind && walk->skipped++ <= walk->seen.count) {
+			iterator->cursor = node;
+			continue;
+		}
+		if (!fault.kind) /* the entries were moved to another head, and go round without ours */
+			fault = broken_link(q, head, "a list is broken");
+		else if (fault.kind == FAULT_CHANGED && iterator->cursor == walk->broken_at)
+			fault.kind = FAULT_CORRUPT;
+		if (fault.kind != FAULT_CHANGED || walk->restarts++ == MAX_RESTARTS) {
+			query_report(q, fault);
+			return recover_tail(iterator);
+		}
+		walk->broken_at = iterator->cursor;
+		walk->skipped = 0;
+		iterator->cursor = head;
+	}
+}
+
 struct iterator iterate_list(struct query *q, struct value head, const struct path *member)
 {
-	return iterate_linked(q, head, member, next_in_list);
+	bool live = q->target->image->live;
+	struct iterator iterator = iterate_linked(q, head, member, live ? next_in_live_list : next_in_list);
+
+	iterator.state = live ? NEW(q->scratch, struct live_walk) : NULL;
+	return iterator;
 }
 
 static bool next_in_hlist(struct iterator *iterator)

@@ -1,7 +1,9 @@
 /* A small dump: run the commands that matter, and keep the pages that have been read. */
+#include "core/memory/live.h"
 #include "core/rows/pipeline.h"
 #include "core/rows/views.h"
 #include "walkers/linux/boot/boot.h"
+#include "walkers/linux/live/live.h"
 #include "walkers/linux/sched/cpus.h"
 
 static const char *const kept_commands[] = {
@@ -49,17 +51,29 @@ static void describe_machine(struct query *q, struct kdump_contents *contents)
 		contents->cpu_count++;
 }
 
-static void write_slim(struct query *q, struct value input, struct call *call)
+static void run_kept_commands(struct query *q)
 {
-	const char *path = call_operand(call, 0);
-	struct kdump_contents contents = { 0 };
-
 	for (size_t i = 0; i < COUNT_OF(kept_commands); i++) {
 		struct outcome outcome = pipeline_run(q, kept_commands[i], &(struct writer){ 0 }, NULL);
 
 		/* What was lost before is lost in the copy too, and its reader should hear of it now. */
 		if (outcome.faults.count && fault_is_about_memory(outcome.faults.items[0].fault))
 			query_report(q, outcome.faults.items[0].fault);
+	}
+}
+
+static void write_slim(struct query *q, struct value input, struct call *call)
+{
+	const char *path = call_operand(call, 0);
+	struct kdump_contents contents = { 0 };
+
+	if (live_is_rehearsing(q))
+		return;
+	if (q->target->image->live) {
+		live_snapshot(q, run_kept_commands);
+		read_tables_from_memory(q);
+	} else {
+		run_kept_commands(q);
 	}
 	(void)CAPTURE_FAULT(q, describe_machine(q, &contents));
 

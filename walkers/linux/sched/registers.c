@@ -75,9 +75,8 @@ struct fault cpu_registers(struct query *q, uint64_t cpu, struct registers *regi
 {
 	struct prstatus status;
 
-	if (q->target->image->live)
-		return fault_printf(q, FAULT_CHANGED,
-				    "CPU %" PRIu64 " is running, so its registers cannot be read", cpu);
+	if (q->target->image->unstopped)
+		return fault_at(FAULT_ABSENT, 0);
 	if (!find_registers(q, cpu, &status))
 		return fault_printf(q, FAULT_MISSING, "the dump has no registers for CPU %" PRIu64, cpu);
 	*registers = status.registers;

@@ -69,7 +69,9 @@ static void view_stack(struct printer *printer, const struct cell *row, uint64_t
 		     cell_display(q, cell_part(row, "state")), cell_display(q, cell_part(row, "cpu")),
 		     cell_display(q, cell_part(row, "task")));
 	print_newline(printer);
-	view_frames(printer, cell_part(row, "frames"), "no kernel stack: in user mode, or dead");
+	view_frames(printer, cell_part(row, "frames"),
+		    q->target->image->unstopped ? "no kernel stack: running, or dead"
+						: "no kernel stack: in user mode, or dead");
 }
 
 const struct command bt_command = {

@@ -1,4 +1,5 @@
 #include "walkers/linux/arch/arch.h"
+#include "walkers/linux/live/live.h"
 #include "walkers/linux/sched/cpus.h"
 #include "walkers/linux/sched/tasks.h"
 
@@ -55,7 +56,7 @@ struct fault cpu_frame(struct query *q, uint64_t cpu, struct frame *first)
 	return fault.kind == FAULT_MISSING && recover_panic_frame(q, cpu, first) ? NO_FAULT : fault;
 }
 
-struct stack task_stack(struct query *q, struct value task)
+static struct stack unwind_task(struct query *q, struct value task)
 {
 	struct frame first = { 0 };
 	struct fault fault;
@@ -64,9 +65,14 @@ struct stack task_stack(struct query *q, struct value task)
 	/* A dead task's stack is freed before the task is. */
 	if (!value_is_set(q, GET(q, task, task_struct, "stack")))
 		return (struct stack){ 0 };
-	if (task_is_on_cpu(q, task, &cpu))
+	if (!q->target->image->unstopped && task_is_on_cpu(q, task, &cpu))
 		fault = cpu_frame(q, cpu, &first);
 	else
 		fault = linux_arch(q)->sleeping_frame(q, task, &first);
 	return query_report(q, fault) ? unwind_from(q, task, first) : (struct stack){ 0 };
+}
+
+struct stack task_stack(struct query *q, struct value task)
+{
+	return q->target->image->unstopped ? unwind_at_rest(q, task, unwind_task) : unwind_task(q, task);
 }

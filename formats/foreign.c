@@ -1,0 +1,79 @@
+/* Files that people mistake for dumps, and dumps that nothing here can read. */
+#include <ctype.h>
+
+#include "formats/formats.h"
+
+#define MAGIC(offset, text) offset, text, sizeof(text) - 1
+#define NAME_THE_VMCORE "name the vmcore, which kdump saves under /var/crash"
+#define DUMP_THE_GUEST "take a dump with 'virsh dump --memory-only', or dump-guest-memory in QEMU's monitor"
+
+static const struct signature {
+	size_t offset;
+	const char *magic;
+	size_t size;
+	const char *description; /* what it is, and what to do */
+} signatures[] = {
+	{ MAGIC(0, "\x1f\x8b"), "compressed with gzip: unpack it with gunzip" },
+	{ MAGIC(0, "\3757zXZ\0"), "compressed with xz: unpack it with unxz" },
+	{ MAGIC(0, "BZh"), "compressed with bzip2: unpack it with bunzip2" },
+	{ MAGIC(0, "\x04\x22\x4d\x18"), "compressed with lz4: unpack it with unlz4" },
+	{ MAGIC(0, "\x89LZO\0"), "compressed with lzop: unpack it with lzop -d" },
+	{ MAGIC(0, "\x28\xb5\x2f\xfd"), "compressed with zstd twice: unpack it with unzstd" },
+	{ MAGIC(0, "PK\3\4"), "a zip archive: extract the vmcore with unzip" },
+	{ MAGIC(0, "7z\xbc\xaf\x27\x1c"), "a 7-Zip archive: extract the vmcore with 7z x" },
+	{ MAGIC(257, "ustar"), "a tar archive: extract the vmcore with tar -xf" },
+	{ MAGIC(0, "07070"), "a cpio archive, such as an initramfs: " NAME_THE_VMCORE },
+	{ MAGIC(0, "LibvirtQemud"), "a libvirt save image: restore the guest and " DUMP_THE_GUEST },
+	{ MAGIC(0, "QEVM"), "a QEMU migration stream: load the guest and " DUMP_THE_GUEST },
+	{ MAGIC(0, "QFI\xfb"), "a qcow2 disk image: copy the vmcore out of it, or " DUMP_THE_GUEST },
+	{ MAGIC(1, "\xbe\xd2\xbe"), "a VMware checkpoint: convert it with vmss2core" },
+	{ MAGIC(1, "\xbe\xd3\xbe"), "a VMware checkpoint: convert it with vmss2core" },
+	{ MAGIC(0, "\xd1\xba\xd1\xba"), "a VMware checkpoint: convert it with vmss2core" },
+	{ MAGIC(0, "EMiL"), "a LiME image: capture it with format=padded, and open that with --raw" },
+	{ MAGIC(0, "AVML"), "an AVML image: convert it to raw with avml-convert, and open that with --raw" },
+	{ MAGIC(0, "PAGEDU"), "a Windows crash dump: open it with WinDbg" },
+	{ MAGIC(0, "MDMP"), "a minidump: open it with WinDbg or minidump-stackwalk" },
+	{ MAGIC(0, "\xcf\xfa\xed\xfe"), "a Mach-O file of macOS: open it with lldb" },
+	{ MAGIC(0x202, "HdrS"), "a bootable kernel image: " NAME_THE_VMCORE },
+	{ MAGIC(0x38, "ARM\x64"), "a bootable kernel image: " NAME_THE_VMCORE },
+	{ MAGIC(0, "\x27\x05\x19\x56"), "a U-Boot image: " NAME_THE_VMCORE },
+	{ MAGIC(0, "MZ"), "an EFI or Windows program, perhaps a kernel image: " NAME_THE_VMCORE },
+	{ MAGIC(0, "\x9f\xeb\1"), "BTF type information: name the vmcore, and give this file to --btf" },
+	{ MAGIC(0, "\xeb\x9f\1"), "BTF type information: name the vmcore, and give this file to --btf" },
+	{ MAGIC(0, "version https://git-lfs"), "a Git LFS pointer: fetch the dump with git lfs pull" },
+	{ MAGIC(0, "ProblemType: "), "an Apport report: extract the dump with apport-unpack" },
+};
+
+static bool is_text(const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if (iscntrl(bytes[i]) && !isspace(bytes[i]) && !strchr("\a\b\033", bytes[i] ?: ' '))
+			return false;
+	return true;
+}
+
+const char *foreign_signature(const uint8_t *start, size_t size)
+{
+	for (const struct signature *known = signatures; known < signatures + COUNT_OF(signatures); known++)
+		if (known->offset + known->size <= size &&
+		    memcmp(start + known->offset, known->magic, known->size) == 0)
+			return known->description;
+	return NULL;
+}
+
+const char *foreign_format(const struct source *source)
+{
+	uint8_t start[4096];
+	size_t size = MIN(source->size, sizeof(start));
+
+	if (!size)
+		return "empty: the capture or the copy failed, perhaps on a full disk";
+	if (source_read(source, 0, start, size))
+		return NULL;
+
+	const char *description = foreign_signature(start, size);
+
+	if (!description && is_text(start, size))
+		return "text, such as a log: " NAME_THE_VMCORE;
+	return description;
+}

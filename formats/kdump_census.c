@@ -1,0 +1,134 @@
+/* How much of a kdump file arrived. The header's flag is no guide: a capture that is killed never sets it. */
+#include "core/base/text.h"
+#include "formats/kdump_parts.h"
+
+#define DESCRIPTORS_AT_ONCE 1024
+
+static bool read_one(const struct part *part, uint64_t rank, struct descriptor *descriptor)
+{
+	uint8_t bytes[KDUMP_DESCRIPTOR_SIZE];
+
+	if (read_descriptors(part, rank, 1, bytes))
+		return false;
+	*descriptor = decode_descriptor(part, bytes);
+	return descriptor->offset >= part->header.descriptors;
+}
+
+/*
+ * On a large machine makedumpfile writes the bitmap a piece at a time, between the pages. But the room that
+ * it left for descriptors tells how many there were to be. A page of zeros may come before the first page.
+ */
+static uint64_t count_wanted_pages(struct kdump *kdump)
+{
+	const struct part *part = &kdump->parts.items[0];
+	uint64_t listed = page_bitmap_count(kdump->stored, kdump->header->page_count);
+	struct descriptor first;
+
+	if (part->header.first_page || !read_one(part, 0, &first) || first.offset > part->source->size)
+		return listed;
+
+	uint64_t room = first.offset - part->header.descriptors;
+	uint64_t planned = (room - MIN(room, part->header.block_size)) / KDUMP_DESCRIPTOR_SIZE;
+
+	return MAX(listed, planned);
+}
+
+bool kdump_bitmap_ends_early(struct kdump *kdump, uint64_t rank)
+{
+	uint64_t listed = page_bitmap_count(kdump->stored, kdump->header->page_count);
+
+	return rank >= listed && (!listed || count_wanted_pages(kdump) > listed);
+}
+
+/* Data is written in order, so all is there if the last page is. Zero pages share early data. */
+static bool last_page_arrived(struct query *q, const struct part *part, uint64_t end_rank)
+{
+	uint8_t bytes[DESCRIPTORS_AT_ONCE * KDUMP_DESCRIPTOR_SIZE];
+	struct descriptor first;
+
+	if (!read_one(part, part->first_rank, &first))
+		return false;
+	for (uint64_t count; end_rank > part->first_rank; end_rank -= count) {
+		query_step(q);
+		count = MIN(end_rank - part->first_rank, DESCRIPTORS_AT_ONCE);
+		if (read_descriptors(part, end_rank - count, count, bytes))
+			return false;
+		for (size_t i = count; i-- > 0;) {
+			struct descriptor last = decode_descriptor(part, bytes + i * KDUMP_DESCRIPTOR_SIZE);
+
+			if (check_descriptor(part, last) || last.offset > first.offset)
+				return !check_descriptor(part, last);
+		}
+	}
+	return true;
+}
+
+static uint64_t count_surviving_pages(struct query *q, struct kdump *kdump, const struct part *part)
+{
+	uint64_t end_rank = page_bitmap_count(kdump->stored, part->header.end_page), surviving = 0;
+	uint8_t bytes[DESCRIPTORS_AT_ONCE * KDUMP_DESCRIPTOR_SIZE];
+
+	if (end_rank <= part->first_rank)
+		return 0;
+	if (last_page_arrived(q, part, end_rank))
+		return end_rank - part->first_rank;
+	for (uint64_t rank = part->first_rank, count; rank < end_rank; rank += count) {
+		query_step(q);
+		count = MIN(end_rank - rank, DESCRIPTORS_AT_ONCE);
+		while (count && read_descriptors(part, rank, count, bytes))
+			count /= 2;
+		if (!count)
+			break;
+		for (size_t i = 0; i < count; i++)
+			surviving += !check_descriptor(
+				part, decode_descriptor(part, bytes + i * KDUMP_DESCRIPTOR_SIZE));
+	}
+	return surviving;
+}
+
+static const char *describe_missing_parts(struct query *q, const struct kdump *kdump)
+{
+	struct text ranges = { q->scratch };
+	uint64_t page_size = kdump->header->block_size, covered = 0;
+
+	for (size_t i = 0; i <= kdump->parts.count; i++) {
+		const struct kdump_header *header =
+			i < kdump->parts.count ? &kdump->parts.items[i].header : NULL;
+		uint64_t next = header ? header->first_page : kdump->header->page_count;
+
+		if (next > covered)
+			text_printf(&ranges, "%s0x%" PRIx64 "-0x%" PRIx64, ranges.length ? ", " : "",
+				    covered * page_size, next * page_size - 1);
+		covered = header ? MAX(covered, header->end_page) : covered;
+	}
+	return ranges.length
+		       ? arena_printf(
+				 q->scratch,
+				 "a part of this split dump is missing (physical %s): add it with --part",
+				 text_string(&ranges))
+		       : NULL;
+}
+
+struct image_census kdump_census(struct query *q, struct image *image)
+{
+	struct kdump *kdump = OUTER(image, struct kdump, image);
+	const struct kdump_header *header = kdump->header;
+	uint64_t wanted = count_wanted_pages(kdump), surviving = 0;
+
+	FOR_EACH_IN(part, kdump->parts)
+		surviving += count_surviving_pages(q, kdump, part);
+
+	struct image_census census = {
+		.memory = page_bitmap_count(kdump->existing, header->page_count) * header->block_size,
+		.stored = surviving * header->block_size,
+		.lost = (wanted - MIN(surviving, wanted)) * header->block_size,
+		.damage = describe_missing_parts(q, kdump),
+	};
+
+	if (!census.damage && (census.lost || !wanted))
+		census.damage = "the file was cut short";
+	FOR_EACH_IN(part, kdump->parts)
+		if (!census.damage && part->header.status & KDUMP_INCOMPLETE)
+			census.damage = "makedumpfile marked it as incomplete";
+	return census;
+}

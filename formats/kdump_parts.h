@@ -1,0 +1,60 @@
+/* An open kdump file, or the parts of a split one: shared by the reader and the census. */
+#pragma once
+
+#include "core/base/bytes.h"
+#include "core/base/parallel.h"
+#include "formats/kdump.h"
+
+struct part {
+	const struct source *source;
+	struct kdump_header header;
+	uint64_t first_rank; /* how many stored pages come before this part's */
+};
+
+struct kdump {
+	struct image image;
+	ARRAY(struct part) parts;
+	const struct kdump_header *header;
+	struct page_bitmap *existing, *stored;
+	unsigned worker_count;
+	struct worker {
+		struct decompressor *decompressor;
+		uint8_t *compressed;
+	} workers[MAX_WORKERS];
+};
+
+struct descriptor {
+	uint64_t offset;
+	uint32_t size, flags;
+};
+
+static inline struct descriptor decode_descriptor(const struct part *part, const uint8_t *bytes)
+{
+	bool big_endian = part->header.machine.big_endian;
+
+	return (struct descriptor){ decode64(bytes, big_endian), decode32(bytes + 8, big_endian),
+				    decode32(bytes + 12, big_endian) };
+}
+
+static inline enum fault_kind check_descriptor(const struct part *part, struct descriptor descriptor)
+{
+	/* A capture that was killed leaves its last descriptors zero, whatever the header says. */
+	if (!descriptor.offset && !descriptor.size)
+		return FAULT_TRUNCATED;
+	if (descriptor.offset < part->header.descriptors || !descriptor.size ||
+	    descriptor.size > part->header.block_size)
+		return FAULT_CORRUPT;
+	return descriptor.offset > part->source->size - descriptor.size ? FAULT_TRUNCATED : FAULT_NONE;
+}
+
+static inline enum fault_kind read_descriptors(const struct part *part, uint64_t rank, size_t count,
+					       uint8_t *bytes)
+{
+	return source_read(part->source,
+			   part->header.descriptors + (rank - part->first_rank) * KDUMP_DESCRIPTOR_SIZE,
+			   bytes, count * KDUMP_DESCRIPTOR_SIZE);
+}
+
+/* Whether the bitmap of stored pages was never written beyond its first `rank` bits that are set. */
+bool kdump_bitmap_ends_early(struct kdump *kdump, uint64_t rank);
+struct image_census kdump_census(struct query *q, struct image *image);

@@ -1,0 +1,83 @@
+# shellcheck shell=dash
+# What test_live.py runs inside a guest. The folder `commands` holds one pipeline in each file.
+
+# Runs a program, and keeps its output, its complaints and its exit status under a name.
+keep() {
+	local name="$1"
+	shift
+	"$@" >/tmp/out 2>"results/$name.err"
+	echo $? >"results/$name.status"
+	cat /tmp/out >"results/$name.out"
+}
+
+record_truth() (
+	cd truth || exit
+	copy_present /proc/version /proc/cmdline /proc/modules /proc/mounts /proc/iomem /proc/cpuinfo
+	gzip -1 </proc/kallsyms >kallsyms.gz
+	for_each_thread stack >thread-stacks
+	cat /proc/[0-9]*/task/*/stat >threads 2>/dev/null
+	record_counters
+)
+
+run_commands() {
+	local file
+	sed -i "s/STEXT/$(grep -m 1 ' _stext$' /proc/kallsyms | cut -d ' ' -f 1)/" commands/*
+	for file in commands/*; do
+		keep "${file#commands/}" inquest --live --json -c "$(cat "$file")"
+	done
+}
+
+# The first command's output fills the pipe, so the second cannot start until the change has been made.
+change_between_commands() {
+	inquest --live --json -c mounts -c 'sym --all | head 3000' -c mounts | {
+		read -r before
+		mkdir /mnt/late && mount -t tmpfs late /mnt/late
+		echo "$before"
+		tail -n 1
+	}
+	umount /mnt/late
+}
+
+while_tasks_come_and_go() {
+	local first second
+	while :; do /bin/true; done &
+	first=$!
+	while :; do sleep 0.01 & /bin/true; done &
+	second=$!
+	keep churn inquest --live --json -c ps -c ps -c ps -c ps -c ps -c ps -c 'bt --all' -c 'bt --all'
+	keep churn-slim inquest --live --json slim /tmp/churn.slim
+	kill "$first" "$second"
+}
+
+with_hidden_addresses() {
+	keep listed inquest --live --symbols /proc/kallsyms --json sym init_task
+	echo 2 >/proc/sys/kernel/kptr_restrict
+	keep restricted inquest --live --json sym init_task
+	keep restricted-list inquest --live --symbols /proc/kallsyms sym init_task
+	echo 0 >/proc/sys/kernel/kptr_restrict
+}
+
+# Lockdown cannot be lifted, so it comes last.
+refusals() {
+	mkdir -p /etc && echo 'guest:x:1000:1000::/:/bin/sh' >/etc/passwd
+	keep unprivileged su guest -c 'inquest --live sys'
+	mount --bind /dev/null /proc/kcore && keep hidden inquest --live sys && umount /proc/kcore
+	mount -t tmpfs empty /proc && keep no-kcore inquest --live sys && umount /proc
+	mount -t securityfs securityfs /sys/kernel/security
+	echo confidentiality >/sys/kernel/security/lockdown
+	keep lockdown inquest --live sys
+	umount /sys/kernel/security
+	keep lockdown-unseen inquest --live sys
+}
+
+mkdir results
+sleep 1000 &
+record_truth
+run_commands
+keep slim inquest --live --json -c "$(cat commands/vtop)" slim /tmp/live.slim
+keep refresh change_between_commands
+while_tasks_come_and_go
+cat /tmp/live.slim >live.slim
+cat /tmp/churn.slim >churn.slim
+with_hidden_addresses
+refusals
