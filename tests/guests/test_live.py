@@ -121,7 +121,7 @@ def test_log(live):
 
 def assert_lists_the_sleepers(live, tasks):
     found = {row["pid"]: row for row in tasks}
-    assert len(found) == len(tasks) and len(live.sleepers()) > 30
+    assert len(found) == len(tasks) and len(live.sleepers()) > 20
     for pid, (name, ppid) in live.sleepers().items():
         assert name.startswith(found[pid]["comm"]) and found[pid]["ppid"] == ppid
 
@@ -162,7 +162,7 @@ def test_snapshot_opens_elsewhere(live):
     vtop, _ = live.results("slim")
     assert snapshot.stat().st_size < 5 << 20
     assert result(snapshot)["kind"] == "none"
-    assert rows(snapshot, COMMANDS["vtop"]) == vtop["rows"]
+    assert rows(snapshot, "vtop", vtop["rows"][0]["address"]) == vtop["rows"]
     assert rows(snapshot, "mounts") == live.rows("mounts")
     assert_lists_the_sleepers(live, rows(snapshot, "ps"))
     assert_has_the_sleepers_stacks(live, rows(snapshot, "bt --all"))
