@@ -30,14 +30,28 @@ static const struct symbol_span *span_at(const struct symbol_table *table, uint6
 	return NULL;
 }
 
-static uint64_t implied_size(const struct symbol_table *table, size_t index)
+/* A module keeps its assembler's marks, such as arm64's $x where code starts. They name nothing. */
+static bool is_mark(struct query *q, const struct module *module, size_t index)
 {
+	struct symbol symbol;
+
+	if (!module->name)
+		return false;
+	module->symbols->get(module->symbols, index, q->scratch, &symbol);
+	return symbol.name[0] == '$' || starts_with(symbol.name, ".L");
+}
+
+static uint64_t implied_size(struct query *q, const struct module *module, size_t index)
+{
+	const struct symbol_table *table = module->symbols;
 	uint64_t address = table->address_of(table, index);
 	const struct symbol_span *span = span_at(table, address);
 	size_t next = index + 1;
 
 	if (next < table->count && table->address_of(table, next) == address)
 		next = first_above(table, address);
+	while (next < table->count && is_mark(q, module, next))
+		next++;
 
 	uint64_t end = next < table->count ? table->address_of(table, next) : span ? span->end : address;
 
@@ -53,7 +67,7 @@ struct symbol symbol_get(struct query *q, const struct module *module, size_t in
 	module->symbols->get(module->symbols, index, q->scratch, &symbol);
 	symbol.module = module;
 	if (!symbol.size)
-		symbol.size = implied_size(module->symbols, index);
+		symbol.size = implied_size(q, module, index);
 	return symbol;
 }
 
@@ -105,12 +119,17 @@ static struct fault find_address_in(struct query *q, struct module *module, uint
 	const struct symbol_span *span = span_at(table, address);
 	size_t above = first_above(table, address);
 
+	while (above && is_mark(q, module, above - 1))
+		above--;
 	if (!above || (table->spans.count && !span))
 		return fault_at(FAULT_ABSENT, address);
 
 	uint64_t start = table->address_of(table, above - 1);
+	size_t first = start ? first_above(table, start - 1) : 0;
 
-	*symbol = symbol_get(q, module, start ? first_above(table, start - 1) : 0);
+	while (first < above - 1 && is_mark(q, module, first))
+		first++;
+	*symbol = symbol_get(q, module, first);
 	if ((span && start < span->start) || (address != start && address - start >= symbol->size))
 		return fault_at(FAULT_ABSENT, address);
 	return NO_FAULT;

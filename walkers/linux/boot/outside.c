@@ -118,10 +118,38 @@ static void compare_with_kallsyms(struct query *q, const struct symbol_table *ta
 	}
 }
 
+/* Of several names for one address, the kernel's own traces avoid a weak one, a section's bound, and
+ * underscores. */
+static size_t obscurity(const struct symbol *symbol)
+{
+	const char *name = symbol->name, *last_word = strrchr(name, '_');
+	bool is_bound = starts_with(name, "__start_") || starts_with(name, "__stop_") ||
+			starts_with(name, "__end_") ||
+			(starts_with(name, "__") && (equal(last_word, "_start") || equal(last_word, "_end")));
+	bool is_weak = symbol->type == 'w' || symbol->type == 'W';
+
+	return (size_t)(2 * is_weak + is_bound) * MAX_SYMBOL_NAME + strspn(name, "_");
+}
+
+static void put_plainest_names_first(struct symbol *symbols, size_t count)
+{
+	for (size_t first = 0, i = 1; i < count; i++) {
+		struct symbol alias = symbols[i];
+
+		if (alias.address != symbols[first].address) {
+			first = i;
+		} else if (obscurity(&alias) < obscurity(&symbols[first])) {
+			symbols[i] = symbols[first];
+			symbols[first] = alias;
+		}
+	}
+}
+
 struct symbol_table *adopt_kernel_symbols(struct query *q, struct symbol *symbols, size_t count,
 					  const char *path)
 {
 	relocate(q, symbols, count, path);
+	put_plainest_names_first(symbols, count);
 
 	struct symbol_table *table = symbol_table_from_array(q, symbols, count);
 
