@@ -19,6 +19,7 @@ libinternal_la_SOURCES += walkers/linux/boot/root_proofs.c
 libinternal_la_SOURCES += walkers/linux/boot/roots.c
 libinternal_la_SOURCES += walkers/linux/boot/roots.def
 libinternal_la_SOURCES += walkers/linux/boot/roots.h
+libinternal_la_SOURCES += walkers/linux/stack/graph.c
 libinternal_la_SOURCES += walkers/linux/stack/recover.c
 libinternal_la_SOURCES += walkers/linux/mm/user_space.c
 libinternal_la_SOURCES += walkers/linux/mm/user_space.h

@@ -79,8 +79,11 @@ static bool caller_is_in_link_register(struct query *q, const struct frame *fram
 	struct record record;
 	uint32_t instruction;
 
-	if (!frame->interrupted || !register_known(&frame->registers, ARM64_LR) || !is_kernel_code(q, call) ||
-	    !read_instruction(q, call, &instruction) ||
+	if (!frame->interrupted || !register_known(&frame->registers, ARM64_LR))
+		return false;
+	if (is_graph_hook(q, link))
+		return symbol_at(q, pc, &function).kind || !past_prologue(q, function.address, pc);
+	if (!is_kernel_code(q, call) || !read_instruction(q, call, &instruction) ||
 	    !(is_direct_call(instruction) || is_indirect_call(instruction)))
 		return false;
 	if (symbol_at(q, pc, &function).kind || !symbol_is_code(&function))

@@ -66,7 +66,7 @@ static struct fault return_to(struct query *q, uint64_t pc, uint64_t place, stru
 
 	register_set(&caller->registers, MIPS_PC, pc);
 	caller->interrupted = mips_is_exit_path(q, pc);
-	if (caller->interrupted)
+	if (caller->interrupted || is_graph_hook(q, pc))
 		return NO_FAULT;
 	if (pc % 4 || symbol_at(q, pc - 1, &function).kind || !symbol_is_code(&function))
 		return wrong;

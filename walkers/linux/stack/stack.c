@@ -27,6 +27,7 @@ static bool seen_before(struct query *q, const struct stack *stack, const struct
 struct stack unwind_from(struct query *q, struct value task, struct frame first)
 {
 	const struct linux_arch *arch = linux_arch(q);
+	struct shadow_stack shadow = { 0 };
 	struct stack stack = { 0 };
 
 	for (struct frame frame = first; !arch->in_user_mode(&frame.registers);) {
@@ -37,6 +38,8 @@ struct stack unwind_from(struct query *q, struct value task, struct frame first)
 
 		struct fault fault = arch->unwind(q, task, &frame, &caller);
 
+		if (!fault.kind)
+			fault = undo_graph_hook(q, task, &shadow, &frame, &caller);
 		if (!fault.kind && (stack.frames.count == MAX_FRAMES || seen_before(q, &stack, &caller)))
 			fault = corrupt_at(frame_sp(q, &frame), "the stack loops");
 		if (!query_report(q, fault))

@@ -18,4 +18,14 @@ bool recover_panic_frame(struct query *q, uint64_t cpu, struct frame *first);
 /* The innermost frame on a CPU: by its registers or, failing them, by that guess. */
 struct fault cpu_frame(struct query *q, uint64_t cpu, struct frame *first);
 
+/* How far the graph tracer's record of return addresses has been read. Start it zeroed. */
+struct shadow_stack {
+	uint64_t start, left;
+};
+
+bool is_graph_hook(struct query *q, uint64_t pc);
+/* If the graph tracer replaced the address that `frame` returns to, puts the real one into `caller`. */
+struct fault undo_graph_hook(struct query *q, struct value task, struct shadow_stack *shadow,
+			     const struct frame *frame, struct frame *caller);
+
 bool is_kernel_code(struct query *q, uint64_t address);

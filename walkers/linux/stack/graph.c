@@ -1,0 +1,83 @@
+/*
+ * The function-graph tracer replaces return addresses with that of return_to_handler, and keeps the real ones
+ * on a stack of its own in the task. The entries of that stack have changed often, but each has always begun
+ * with the return address and then the traced function, so it is searched for such pairs.
+ */
+#include "walkers/linux/arch/arch.h"
+
+#define MAX_SHADOW_STACK (64 * KIB)
+
+bool is_graph_hook(struct query *q, uint64_t pc)
+{
+	uint64_t hook;
+
+	return value_peek(q, address_of_symbol(q, "return_to_handler"), &hook) && pc == hook;
+}
+
+static struct value bytes_in_use(struct query *q, struct value task)
+{
+	struct value top = GET(q, task, task_struct, "curr_ret_stack");
+
+	/* Until 6.11 it was an array, and this the index of its last entry. Now it counts words. */
+	if (HAS(q, task_struct, "ret_stack:ftrace_ret_stack"))
+		return value_scale(q, value_offset(q, top, 1), value_or(q, SIZE_OF(q, ftrace_ret_stack), 0));
+	return value_scale(q, top, q->target->machine.word_size);
+}
+
+static struct fault open_shadow_stack(struct query *q, struct value task, struct shadow_stack *shadow)
+{
+	struct fault fault = CAPTURE_FAULT(q, {
+		shadow->start = value_or(q, GET(q, task, task_struct, "ret_stack"), 0);
+		shadow->left = value_or(q, bytes_in_use(q, task), 0);
+	});
+
+	if (!fault.kind && shadow->left > MAX_SHADOW_STACK)
+		return corrupt_at(shadow->start, "the graph tracer's stack is too deep");
+	return fault;
+}
+
+/* Takes entries off the stack, up to and including the next whose function lies in `function`. */
+static struct fault pop_entry(struct query *q, struct shadow_stack *shadow, struct range function,
+			      uint64_t *pc)
+{
+	const struct linux_arch *port = linux_arch(q);
+	uint64_t word_size = q->target->machine.word_size, traced;
+
+	for (; shadow->left >= 2 * word_size; shadow->left -= word_size) {
+		uint64_t entry = shadow->start + shadow->left - 2 * word_size;
+		struct fault fault = space_read_word(require_memory(q), entry, pc);
+
+		if (!fault.kind)
+			fault = space_read_word(require_memory(q), entry + word_size, &traced);
+		if (fault.kind)
+			return fault;
+		*pc = port->plain_pc ? port->plain_pc(q, *pc) : *pc;
+		if (range_holds(function, traced) && is_kernel_code(q, traced) && is_kernel_code(q, *pc)) {
+			shadow->left -= 2 * word_size;
+			return NO_FAULT;
+		}
+	}
+	return fault_printf(q, FAULT_UNSUPPORTED,
+			    "the graph tracer has no record of a return address that it replaced");
+}
+
+struct fault undo_graph_hook(struct query *q, struct value task, struct shadow_stack *shadow,
+			     const struct frame *frame, struct frame *caller)
+{
+	uint64_t *pc = &caller->registers.value[q->target->machine.arch->pc];
+	struct range function = { 0, UINT64_MAX };
+	struct symbol symbol;
+
+	if (!is_graph_hook(q, *pc))
+		return NO_FAULT;
+
+	struct fault fault = shadow->start ? NO_FAULT : open_shadow_stack(q, task, shadow);
+
+	if (!symbol_at(q, frame_lookup_pc(q, frame), &symbol).kind)
+		function = (struct range){ symbol.address, symbol.size };
+	/* After a tail call the address was replaced twice, and the next entry is whichever function made it.
+	 */
+	for (; !fault.kind && is_graph_hook(q, *pc); function = (struct range){ 0, UINT64_MAX })
+		fault = pop_entry(q, shadow, function, pc);
+	return fault;
+}
