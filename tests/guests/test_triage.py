@@ -14,10 +14,14 @@ DUMPS = [
     ("x86_64-6.12", "vmcore.zstd"),
     ("x86_64-new", "vmcore.zstd"),
     ("x86_64-new", "qemu.elf"),
+    ("arm64-6.1", "vmcore.zstd"),
     ("arm64-6.12-16k", "vmcore.elf"),
     ("arm64-new", "vmcore.elf"),
     ("arm64-new", "qemu.flat"),
     ("mips-6.1-kdump", "vmcore.elf"),
+    ("mips-6.1-btf", "ram.raw", "--raw", "mips"),
+    ("mipsel-6.1", "ram.raw", "--raw", "mipsel", "--btf", "vmlinux.btf", "--symbols", "System.map"),
+    ("mips64el-6.1", "ram.raw", "--raw", "mips64el", "--btf", "vmlinux.btf", "--symbols", "System.map"),
 ]
 
 # makedumpfile 1.7.8 takes some tail pages of this kernel's slabs for free ones, and drops them.
@@ -57,6 +61,12 @@ def test_symbols(dump):
     expected = [(int(words[0], 16), words[1], words[2], words[3][1:-1] if len(words) > 3 else None)
                 for words in map(str.split, dump.truth("kallsyms").splitlines())]
     found = [(int(row["address"], 16), row["type"], row["name"], row["module"]) for row in dump.rows("sym --all")]
+    if "CONFIG_KALLSYMS_ALL=y" not in dump.truth("config"):  # the list of these pages is a variable
+        found, expected = ([symbol for symbol in symbols if symbol[3] != "__builtin__kprobes"]
+                           for symbols in (found, expected))
+    if "--symbols" in dump.arguments:  # System.map has the variables too
+        assert set(expected) <= set(found)
+        return
     assert [symbol for symbol in found if not symbol[3]] == [symbol for symbol in expected if not symbol[3]]
     assert sorted(symbol for symbol in found if symbol[3]) == sorted(symbol for symbol in expected if symbol[3])
 
@@ -148,6 +158,8 @@ def test_report(dump):
     log = "\n".join(row["text"] for row in rows(*dump.arguments, "log"))
     printed = re.findall(r"(?m)^[ \[<0-9a-f>\]]*? ([\w.]+)\+(0x[0-9a-f]+)/", log[log.rindex("Kernel panic"):])
     unwound = [(frame["function"], hex(frame["offset"])) for frame in task["frames"]]
-    start = [name for name, _ in printed].index("sysrq_handle_crash")
+    # arm64 6.1 misnames the frame before this one, whose call is the last instruction of its function.
+    start = [name for name, _ in printed].index("__handle_sysrq")
+    assert unwound[start - len(printed) - 1][0] == "sysrq_handle_crash"
     assert unwound[start - len(printed):] == printed[start:]
     assert "panic" in [name for name, _ in unwound]
