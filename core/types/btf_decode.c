@@ -151,9 +151,13 @@ const struct type *btf_type(struct btf *btf, uint32_t id)
 /* Before structs had a flag for it, a bitfield's width was kept in an integer type of its own. */
 static void apply_old_bitfield(struct btf *btf, uint32_t id, struct member *member)
 {
-	struct btf_record integer;
+	struct btf_record integer = { 0 };
 
-	if (!btf_record(btf, id, &integer) || integer.kind != BTF_INT)
+	for (unsigned depth = 0; depth < MAX_TYPE_DEPTH && btf_record(btf, id, &integer) &&
+				 integer.kind >= BTF_TYPEDEF && integer.kind <= BTF_RESTRICT;
+	     depth++)
+		id = integer.size_or_type;
+	if (integer.kind != BTF_INT)
 		return;
 
 	uint32_t encoding = btf_word(&integer, 0);

@@ -1,6 +1,7 @@
 #include "tests/kit/files.h"
 
 #include <elf.h>
+#include <stdlib.h>
 
 #include "tests/kit/kit.h"
 
@@ -144,4 +145,9 @@ struct inquest *kit_open(struct buffer file)
 	if (inquest_open(inquest, buffer_save(file)) != INQUEST_COMPLETE)
 		fail_msg("%s", inquest_error(inquest));
 	return inquest;
+}
+
+const char *kit_sample(void)
+{
+	return arena_printf(kit_arena(), "%s/tests/dumps/x86_64-6.1.slim", getenv("SOURCE_DIR") ?: ".");
 }

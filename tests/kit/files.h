@@ -62,3 +62,5 @@ struct buffer kit_flatten(struct buffer file, size_t record_size);
 
 /* A handle on the file, which must open. */
 struct inquest *kit_open(struct buffer file);
+/* The real dump that comes with the source, which is in $SOURCE_DIR or the current folder. */
+const char *kit_sample(void);

@@ -124,7 +124,8 @@ static struct page *page_to_change(struct kit *kit, uint64_t address)
 {
 	struct map_entry *entry = map_insert(kit_arena(), &kit->pages, address - address % KIT_PAGE);
 
-	page_cache_clear(kit->target->cache);
+	if (!kit->writes_pass_the_cache)
+		page_cache_clear(kit->target->cache);
 	if (!entry->pointer)
 		entry->pointer = NEW(kit_arena(), struct page);
 	return entry->pointer;

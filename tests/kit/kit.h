@@ -39,6 +39,7 @@ struct kit {
 	struct kit_btf btf;
 	ARRAY(struct symbol) symbols;
 	struct map pages;
+	bool writes_pass_the_cache; /* so that cached pages go stale, as a live kernel's do */
 	uint64_t next_free;
 	uint64_t blocks_fetched; /* from the image, past the cache */
 };

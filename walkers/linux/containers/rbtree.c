@@ -26,7 +26,7 @@ static uint64_t follow(struct iterator *iterator, uint64_t holder, unsigned side
 
 	if (!query_report(q, read_link(q, iterator->container, holder, side, &child)) || !child)
 		return 0;
-	if (parent_of(iterator, child, &fault) != parent && !fault.kind)
+	if ((parent_of(iterator, child, &fault) != parent && !fault.kind) || fault.kind == FAULT_UNMAPPED)
 		fault = broken_link(q, holder, "a red-black tree is broken");
 	return query_report(q, fault) ? child : 0;
 }
