@@ -66,7 +66,7 @@ struct fault global_type(struct query *q, const struct symbol *symbol, const str
 	if (*type)
 		return NO_FAULT;
 	if (fault.kind != FAULT_ABSENT)
-		return fault;
+		return no_types.kind ? no_types : fault;
 	fault = fault_printf(q, FAULT_NO_TYPE, "the type of %s is not known", symbol->name);
 	return module->object && no_types.kind ? fault_while(q, no_types, fault.detail) : fault;
 }

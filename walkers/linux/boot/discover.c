@@ -123,14 +123,12 @@ static bool look_for_text(struct query *q, struct window piece, void *context)
 	return search->exhaustive || !search->discovery->kernels.count || piece.address < search->end;
 }
 
-static void search_memory(struct query *q, struct discovery *discovery, bool exhaustive)
+static void search_for_texts(struct query *q, struct discovery *discovery, bool exhaustive)
 {
 	struct text_search search = { discovery, exhaustive };
 
 	scan_physical(q, &(struct scan){ "VMCOREINFO", NOTE_HEADER_SIZE + strlen(FIRST_KEY), look_for_text,
 					 &search });
-	if (!discovery->kernels.count)
-		find_bare_kernels(q, discovery);
 }
 
 static const char *release_in(struct query *q, const char *text)
@@ -139,23 +137,44 @@ static const char *release_in(struct query *q, const char *text)
 	return arena_strndup(q->scratch, text, MIN(strcspn(text, "\n"), UTSNAME_FIELD_SIZE));
 }
 
+static const char *list_kernels(struct query *q, const struct discovery *discovery)
+{
+	struct text list = { q->scratch };
+	size_t number = 0;
+
+	FOR_EACH_IN(kernel, discovery->kernels)
+		text_printf(&list, "%s--kernel %zu is %s at 0x%" PRIx64 "%s", list.length ? "; " : "", ++number,
+			    release_in(q, kernel->vmcoreinfo), kernel->text,
+			    has_crashed(kernel) ? ", which crashed" : "");
+	return text_string(&list);
+}
+
 static const struct kernel *choose_kernel(struct query *q, const struct discovery *discovery,
 					  const char *choice)
 {
-	struct text list = { q->scratch };
-	uint64_t number = 1, count = 0;
+	size_t count = discovery->kernels.count;
+	uint64_t number = 1;
 
-	if (choice ? parse_number(choice, 10, &number) && number - 1 < discovery->kernels.count
-		   : discovery->kernels.count == 1)
-		return &discovery->kernels.items[number - 1];
-	FOR_EACH_IN(kernel, discovery->kernels)
-		text_printf(&list, "%s--kernel %" PRIu64 " is %s at 0x%" PRIx64 "%s", list.length ? "; " : "",
-			    ++count, release_in(q, kernel->vmcoreinfo), kernel->text,
-			    has_crashed(kernel) ? ", which crashed" : "");
-	if (choice)
-		query_fail_usage(q, "%s has no kernel '%s': %s", q->target->path, choice, text_string(&list));
-	query_fail(q, "%s holds %" PRIu64 " kernels, so choose one: %s", q->target->path, count,
-		   text_string(&list));
+	if (choice && (!parse_number(choice, 10, &number) || number - 1 >= count))
+		query_fail_usage(q, "%s has no kernel '%s': %s", q->target->path, choice,
+				 list_kernels(q, discovery));
+	if (!choice && count > 1)
+		query_fail(q, "%s holds %zu kernels, so choose one: %s", q->target->path, count,
+			   list_kernels(q, discovery));
+	return &discovery->kernels.items[number - 1];
+}
+
+/* A guest that had crashed when it was dumped from outside was most likely running its capture kernel. */
+static void mention_other_kernels(struct query *q, struct discovery *discovery)
+{
+	if (!q->target->image->from_hypervisor || !vmcoreinfo_text(q, "CRASHTIME") ||
+	    vmcoreinfo_text(q, ORIGIN_KEY))
+		return;
+	search_for_texts(q, discovery, false);
+	if (discovery->kernels.count > 1)
+		vmcoreinfo_set(q, ORIGIN_KEY,
+			       arena_printf(q->scratch, "the dump's note, for the crashed one of %zu kernels: %s",
+					    discovery->kernels.count, list_kernels(q, discovery)));
 }
 
 static struct fault explain_absence(struct query *q, const struct discovery *discovery)
@@ -195,24 +214,29 @@ static bool is_note_usable(struct query *q, struct discovery *discovery)
 	return kind == FAULT_NONE || kind == FAULT_TRUNCATED || kind == FAULT_IO || kind == FAULT_NO_SYMBOL;
 }
 
-/* Text reads the same in either byte order, so only a pointer shows that --raw names the wrong machine. */
+static bool is_pointer(struct query *q, const uint8_t *bytes, bool big_endian)
+{
+	uint64_t address = decode(bytes, q->target->machine.word_size, big_endian);
+	uint8_t byte;
+
+	return address % 4 == 0 && !space_read(require_memory(q), address, &byte, 1).kind;
+}
+
+/* MIPS needs no page tables, and text reads the same in either byte order, so any MIPS seems to fit. */
 static void check_raw_machine(struct query *q)
 {
 	const struct machine *machine = &q->target->machine;
-	uint64_t pointer = vmcoreinfo_symbol(q, "prb") ?: vmcoreinfo_symbol(q, "log_buf"), target;
+	uint64_t variable = vmcoreinfo_symbol(q, "prb") ?: vmcoreinfo_symbol(q, "log_buf");
 	unsigned word_size = vmcoreinfo_symbol(q, "_stext") >> 32 ? 8 : 4;
-	struct translation translation;
-	struct space *memory = require_memory(q);
+	uint8_t bytes[8];
 
 	if (word_size != machine->word_size)
 		query_fail(q, "%s holds a %u-bit kernel: check the ARCH of --raw", q->target->path,
 			   8 * word_size);
-	if (pointer && !space_read_word(memory, pointer, &target).kind && target % 4 == 0 &&
-	    !space_translate(memory, target, &translation).kind)
-		return;
-	if (pointer)
-		query_fail(q, "the kernel in %s is not %s-endian: check the ARCH of --raw", q->target->path,
-			   machine->big_endian ? "big" : "little");
+	if (!space_read(require_memory(q), variable, bytes, word_size).kind &&
+	    is_pointer(q, bytes, !machine->big_endian) && !is_pointer(q, bytes, machine->big_endian))
+		query_fail(q, "%s holds a %s-endian kernel: check the ARCH of --raw", q->target->path,
+			   machine->big_endian ? "little" : "big");
 }
 
 struct fault discover_kernel(struct query *q)
@@ -220,15 +244,23 @@ struct fault discover_kernel(struct query *q)
 	struct image *image = q->target->image;
 	struct discovery discovery = { space_new_direct(q->target, image->physical) };
 	const char *choice = target_setting(q->target, "kernel"), *stale = image->vmcoreinfo;
-	bool usable = image->live || is_note_usable(q, &discovery);
 
-	if (usable && (!choice || image->live))
+	if (image->live)
 		return NO_FAULT;
-	search_memory(q, &discovery, choice);
-	if (!discovery.kernels.count && stale)
-		return NO_FAULT; /* whatever then fails says where */
+
+	bool usable = is_note_usable(q, &discovery);
+
+	if (usable && !choice) {
+		mention_other_kernels(q, &discovery);
+		return NO_FAULT;
+	}
+	search_for_texts(q, &discovery, choice);
 	if (!discovery.kernels.count)
-		return explain_absence(q, &discovery);
+		find_bare_kernels(q, &discovery);
+	if (!discovery.kernels.count && stale && !usable)
+		vmcoreinfo_set(q, ORIGIN_KEY, "the dump's note, which does not fit its memory; no other was found");
+	if (!discovery.kernels.count)
+		return stale ? NO_FAULT : explain_absence(q, &discovery);
 
 	const struct kernel *kernel = choose_kernel(q, &discovery, choice);
 

@@ -103,12 +103,12 @@ static void compare_with_kallsyms(struct query *q, const struct symbol_table *ta
 
 	if (open_kernel_kallsyms(q, &own).kind)
 		return;
-	for (size_t i = 0; i < own->count; i += SAMPLE_STEP) {
+	for (size_t i = own->find(own, "_stext", 0), end = own->find(own, "_etext", 0); i < end; i += SAMPLE_STEP) {
 		struct symbol symbol;
 		uint64_t given;
 
 		own->get(own, i, q->scratch, &symbol);
-		if ((symbol.type != 'T' && symbol.type != 't') || has_symbol_at(q, table, &symbol, &cursor))
+		if (has_symbol_at(q, table, &symbol, &cursor))
 			continue;
 		if (address_in(table, symbol.name, &given))
 			refuse_address(q, path, symbol.name, given, symbol.address);

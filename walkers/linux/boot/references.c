@@ -146,9 +146,9 @@ static bool describe_x86_opcode(const uint8_t *opcode, unsigned *size, unsigned 
 
 	*size = (opcode[-1 - escaped] & 0xf8) == 0x48 ? 8 : 4;
 	*constant = 0;
-	if (escaped) { /* movzb, movsb, cmpxchg */
-		*size = *opcode == 0xb1 ? *size : 1;
-		return *opcode == 0xb6 || *opcode == 0xbe || *opcode == 0xb1;
+	if (escaped) { /* movzb, movsb, cmpxchg, imul */
+		*size = *opcode >= 0xb6 ? 1 : *size;
+		return memchr("\xb6\xbe\xb1\xaf", *opcode, 4);
 	}
 	switch (*opcode) {
 	case 0x80: /* arithmetic on a byte */

@@ -1,10 +1,11 @@
-/* What must hold of a variable before an address is taken for it. All but is_runqueues() need no types. */
+/* What must hold of a variable before an address is taken for it. */
 #include <ctype.h>
 
 #include "walkers/linux/boot/roots.h"
 #include "walkers/linux/boot/vmcoreinfo.h"
 
 #define MAX_CPUS 8192
+#define SMALLEST_PAGE 4096
 #define ORC_SAMPLE 64
 
 static bool read_number(struct query *q, uint64_t address, size_t size, uint64_t *number)
@@ -42,6 +43,42 @@ bool is_cpu_or_none(struct query *q, uint64_t address)
 	return read_number(q, address, 4, &cpu) && (cpu < MAX_CPUS || cpu == UINT32_MAX);
 }
 
+/* For one CPU, the same functions go straight to its runqueue. */
+static bool is_multiprocessor(struct query *q)
+{
+	return has_symbol(q, "setup_nr_cpu_ids");
+}
+
+bool is_cpu_count(struct query *q, uint64_t address)
+{
+	uint64_t count;
+
+	return is_multiprocessor(q) && read_number(q, address, 4, &count) && count && count <= MAX_CPUS;
+}
+
+/* Its bits are among the first nr_cpu_ids, whose own address the same code takes. */
+bool is_cpu_mask(struct query *q, uint64_t address)
+{
+	uint64_t count_at, count, mask;
+
+	return !symbol_address(q, "nr_cpu_ids", &count_at).kind && count_at != address &&
+	       read_number(q, count_at, 4, &count) && read_word(q, address, &mask) && mask &&
+	       mask <= low_bits((unsigned)count);
+}
+
+bool points_to_pages(struct query *q, uint64_t address)
+{
+	return read_word(q, address, &address) && address % SMALLEST_PAGE == 0 && is_readable(q, address);
+}
+
+/* The first CPU's area starts on a page, as the section that it was copied from does. */
+bool is_per_cpu_offsets(struct query *q, uint64_t address)
+{
+	uint64_t offset;
+
+	return is_multiprocessor(q) && read_word(q, address, &offset) && offset && offset % SMALLEST_PAGE == 0;
+}
+
 bool is_text(struct query *q, uint64_t address)
 {
 	const char *text;
@@ -58,18 +95,42 @@ bool points_to_text(struct query *q, uint64_t address)
 	return read_word(q, address, &address) && is_text(q, address);
 }
 
-/* The first CPU's runqueue has the first task, which is its own parent, for its idle task. */
+/* No other task is its own parent. */
+bool is_first_task(struct query *q, uint64_t address)
+{
+	struct value task = value_number(q, address);
+	uint64_t pid;
+
+	return value_peek(q, GET(q, task, task_struct, "pid"), &pid) && !pid &&
+	       value_same(q, GET(q, task, task_struct, "real_parent"), task);
+}
+
+/* The first task is the first CPU's idle task. */
 bool is_runqueues(struct query *q, uint64_t address)
 {
-	uint64_t offsets, offset = 0, pid;
+	uint64_t offsets, offset = 0, idle;
 
 	if (!symbol_address(q, "__per_cpu_offset", &offsets).kind && !read_word(q, offsets, &offset))
 		return false;
+	address = (address + offset) & low_bits(8 * q->target->machine.word_size);
+	return value_peek(q, GET(q, value_number(q, address), rq, "idle"), &idle) && is_first_task(q, idle);
+}
 
-	struct value idle = GET(q, value_number(q, address + offset), rq, "idle");
+/* Of swap areas, or of sizes of huge page. */
+bool is_small_count(struct query *q, uint64_t address)
+{
+	uint64_t count;
 
-	return value_peek(q, GET(q, idle, task_struct, "pid"), &pid) && !pid &&
-	       value_same(q, GET(q, idle, task_struct, "real_parent"), idle);
+	return read_number(q, address, 4, &count) && count <= 32;
+}
+
+/* Code may also take the address of the array's second element. */
+bool is_first_hstate(struct query *q, uint64_t address)
+{
+	struct value hstate = value_number(q, address), before = value_subtract(q, hstate, SIZE_OF(q, hstate));
+
+	return starts_with(value_string_or(q, GET(q, hstate, hstate, "name"), ""), "hugepages-") &&
+	       !starts_with(value_string_or(q, GET(q, before, hstate, "name"), ""), "hugepages-");
 }
 
 /* A ring starts with the logarithm of its count of descriptors, and then points at them. */

@@ -7,12 +7,14 @@
 #include "walkers/linux/boot/search.h"
 
 #define MAX_FUNCTION_SIZE (16 * KIB)
+#define MAX_PER_CPU_SIZE (16 * MIB)
 
 enum use {
 	AS_ADDRESS,
 	AS_BYTE = 1,
 	AS_INT = 4,
 	AS_WORD,
+	AS_PER_CPU,
 	ANYHOW,
 };
 
@@ -24,6 +26,8 @@ static const struct route {
 	const char *start, *tag, *path;
 } routes[] = {
 #define USED_BY(variable, function, use, proof) { #variable, #function, use, proof },
+#define MEMBER_USED_BY(variable, function, type, text, proof) \
+	{ #variable, #function, ANYHOW, proof, .tag = #type, .path = (text) },
 #define LINKED(variable, from, type, text) { #variable, .start = #from, .tag = #type, .path = (text) },
 #include "walkers/linux/boot/roots.def"
 };
@@ -55,7 +59,7 @@ static struct references references_of(struct query *q, const char *function)
 
 static bool is_used_as(struct query *q, const struct reference *reference, enum use use)
 {
-	return use == ANYHOW || reference->size == (use == AS_WORD ? q->target->machine.word_size : use);
+	return use >= AS_PER_CPU || reference->size == (use == AS_WORD ? q->target->machine.word_size : use);
 }
 
 /* An exported variable is known to be another one, such as the stack's canary. */
@@ -67,18 +71,29 @@ static bool could_be_root(struct query *q, uint64_t address)
 	       !is_exported_address(q, address);
 }
 
+/* Until 6.15, x86's per-CPU variables had addresses from 0 up. */
+static bool is_candidate(struct query *q, const struct route *route, uint64_t address)
+{
+	return (route->use == AS_PER_CPU && address && address < MAX_PER_CPU_SIZE) || could_be_root(q, address);
+}
+
 static bool follow_code(struct query *q, const struct route *route, uint64_t *address)
 {
 	struct references references = references_of(q, route->function);
+	uint64_t offset = 0;
 
 	*address = 0;
+	if (route->tag && !value_peek(q, path_offset(q, path_compile(q, route->tag, route->path)), &offset))
+		return false;
 	FOR_EACH_IN(reference, references) {
-		if (reference->address == *address || !is_used_as(q, reference, route->use) ||
-		    !could_be_root(q, reference->address) || !route->proof(q, reference->address))
+		uint64_t candidate = reference->address - offset;
+
+		if (candidate == *address || !is_used_as(q, reference, route->use) ||
+		    !is_candidate(q, route, candidate) || !route->proof(q, candidate))
 			continue;
 		if (*address)
 			return false;
-		*address = reference->address;
+		*address = candidate;
 	}
 	return *address;
 }
@@ -100,27 +115,30 @@ static bool follow_routes(struct query *q, const char *name, uint64_t *address)
 	return false;
 }
 
-static bool per_cpu_section_by(struct query *q, const char *name, uint64_t *start)
+typedef bool finder(struct query *q, const char *name, uint64_t *address);
+
+static bool per_cpu_section_by(struct query *q, finder *find, const char *name, uint64_t *start)
 {
 	uint64_t offset;
 
-	if (!btf_variable_offset(q->target->main.types, name, &offset) || !find_export(q, name, start))
+	if (!btf_variable_offset(q->target->main.types, name, &offset) || !find(q, name, start))
 		return false;
 	*start -= offset;
 	return true;
 }
 
-/* BTF gives the offsets of per-CPU variables in their section, and two exported ones agree on its start. */
+/* BTF gives the offsets of per-CPU variables in their section, so any one that is known places them all. */
 static bool find_per_cpu(struct query *q, const char *name, uint64_t *address)
 {
-	uint64_t offset, start, again;
+	uint64_t offset, start;
 
 	if (module_load_types(q, &q->target->main).kind ||
 	    !btf_variable_offset(q->target->main.types, name, &offset) ||
-	    !per_cpu_section_by(q, "kstat", &start) || !per_cpu_section_by(q, "kernel_cpustat", &again))
+	    (!per_cpu_section_by(q, find_export, "kernel_cpustat", &start) &&
+	     !per_cpu_section_by(q, follow_routes, "runqueues", &start)))
 		return false;
 	*address = start + offset;
-	return start == again;
+	return true;
 }
 
 static bool search_for(struct query *q, const char *name, uint64_t *address)

@@ -9,5 +9,21 @@ bool is_exported_address(struct query *q, uint64_t address);
 /* Tests of whether the variable at an address can be the one that is sought. */
 typedef bool root_proof(struct query *q, uint64_t address);
 
-root_proof is_readable, starts_timekeeper, is_idr, is_list_head, is_cpu_or_none, is_text, points_to_text,
-	is_runqueues, points_to_log_ring, starts_orc_addresses, starts_orc_entries;
+root_proof is_readable;
+root_proof is_list_head;
+root_proof is_cpu_or_none;
+root_proof is_cpu_count;
+root_proof is_cpu_mask;
+root_proof points_to_pages;
+root_proof is_per_cpu_offsets;
+root_proof is_text;
+root_proof points_to_text;
+root_proof is_first_task;
+root_proof is_runqueues;
+root_proof is_small_count;
+root_proof is_first_hstate;
+root_proof points_to_log_ring;
+root_proof starts_orc_addresses;
+root_proof starts_orc_entries;
+root_proof is_idr;
+root_proof starts_timekeeper;
