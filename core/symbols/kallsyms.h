@@ -35,3 +35,5 @@ struct window {
  * `relative_base`, then give it in the window's own terms, so in a window of physical memory it is physical.
  */
 bool kallsyms_search(struct query *q, struct window window, struct kallsyms_location *location);
+/* A quick test of a place that has the signature, which is also "0123456789" in UTF-16. */
+bool kallsyms_has_tokens_at(struct query *q, struct window window, uint64_t signature);

@@ -17,7 +17,7 @@
 #define BYTES_AFTER_MARKERS_EACH (3 * NAMES_PER_MARKER + 8)
 /* How far the start of the kernel's text may be from the base of the offsets, and from the tables. */
 #define MAX_TEXT_FROM_BASE (16 * MIB)
-#define MAX_TEXT_FROM_TABLES GIB
+#define MAX_TEXT_FROM_TABLES (256 * MIB)
 /* Each attempt reads all the names, so memory that is full of near misses is given up. */
 #define MAX_ATTEMPTS 64
 
@@ -219,6 +219,12 @@ static bool find_markers(struct search *search)
 			if (try_markers(search, search->tokens_at - back, width))
 				return true;
 	return false;
+}
+
+bool kallsyms_has_tokens_at(struct query *q, struct window window, uint64_t signature)
+{
+	return signature - window.address < window.size &&
+	       find_tokens(&(struct search){ q, window }, signature - window.address);
 }
 
 bool kallsyms_search(struct query *q, struct window window, struct kallsyms_location *location)

@@ -14,7 +14,8 @@
 
 #define UTSNAME_SIZE (6 * (uint64_t)UTSNAME_FIELD_SIZE)
 #define MAX_TABLES 16
-#define MAX_UTSNAMES 65536
+#define MAX_PLACES 65536
+#define TOKENS_REACH (8 * KIB)
 #define TABLES_BEFORE_TOKENS (32 * MIB)
 #define TABLES_AFTER_TOKENS (8 * MIB)
 #define SMALLEST_PAGE 4096
@@ -41,16 +42,17 @@ struct placement {
 	uint64_t to_physical, to_virtual;
 };
 
+/* memmem() crawls over zeros when, as here, most of what it seeks is zeros too. */
 static void collect(struct query *q, struct window piece, struct signature *signature)
 {
-	const uint8_t *at = piece.bytes, *end = at + piece.size;
+	const uint8_t *at = piece.bytes, *end = at + piece.size - signature->size + 1;
 
-	for (; signature->places.count < signature->limit &&
-	       (at = memmem(at, (size_t)(end - at), signature->bytes, signature->size));
-	     at++) {
+	for (; (at = memchr(at, signature->bytes[0], (size_t)(end - at))); at++) {
 		uint64_t place = piece.address + (uint64_t)(at - piece.bytes);
+		size_t count = signature->places.count;
 
-		if (!signature->places.count || place > signature->places.items[signature->places.count - 1])
+		if (at[1] == signature->bytes[1] && !memcmp(at, signature->bytes, signature->size) &&
+		    count < signature->limit && (!count || place > signature->places.items[count - 1]))
 			PUSH(q->scratch, &signature->places, place);
 	}
 }
@@ -218,7 +220,7 @@ static void try_utsname(struct placement *placement, uint64_t utsname, uint64_t 
 		return;
 	/* Another copy of the same build has the same layout, but these tables are not its own. */
 	if (!placement->location || placement->location->names - kernel.text < utsname - kernel.text)
-		PUSH(q->scratch, &placement->discovery->kernels, kernel);
+		add_kernel(q, placement->discovery, kernel);
 }
 
 static void place_symbols(struct placement placement, const struct signature *utsnames)
@@ -228,6 +230,16 @@ static void place_symbols(struct placement placement, const struct signature *ut
 	FOR_EACH_IN(utsname, utsnames->places)
 		if (namespace)
 			try_utsname(&placement, *utsname, namespace);
+}
+
+static bool has_tokens_at(struct query *q, uint64_t signature)
+{
+	struct arena mark = *q->scratch;
+	struct range around = { signature - MIN(signature, TOKENS_REACH), 2 * TOKENS_REACH };
+	bool found = kallsyms_has_tokens_at(q, physical_window(q, around), signature);
+
+	arena_rewind(q->scratch, &mark);
+	return found;
 }
 
 static void try_tokens(struct query *q, struct discovery *discovery, struct range range,
@@ -248,11 +260,11 @@ void find_bare_kernels(struct query *q, struct discovery *discovery)
 	static const char sysname[UTSNAME_FIELD_SIZE] = "Linux";
 	const char *path = target_setting(q->target, "symbols");
 	struct signatures found = {
-		.tokens = { KALLSYMS_SIGNATURE, sizeof(KALLSYMS_SIGNATURE), path ? 0 : MAX_TABLES },
-		.utsnames = { sysname, sizeof(sysname), MAX_UTSNAMES },
+		.tokens = { KALLSYMS_SIGNATURE, sizeof(KALLSYMS_SIGNATURE), path ? 0 : MAX_PLACES },
+		.utsnames = { sysname, sizeof(sysname), MAX_PLACES },
 	};
 	uint64_t searched = 0;
-	size_t count;
+	size_t count, tried = 0;
 
 	scan_physical(q, &(struct scan){ "the kernel", 0, look_for_signatures, &found });
 	if (path) {
@@ -264,6 +276,8 @@ void find_bare_kernels(struct query *q, struct discovery *discovery)
 	FOR_EACH_IN(tokens, found.tokens.places) {
 		uint64_t start = *tokens - MIN(*tokens - searched, TABLES_BEFORE_TOKENS);
 
+		if (!has_tokens_at(q, *tokens) || tried++ >= MAX_TABLES)
+			continue;
 		try_tokens(q, discovery, (struct range){ start, *tokens - start + TABLES_AFTER_TOKENS },
 			   &found.utsnames);
 		searched = *tokens;

@@ -75,7 +75,7 @@ static bool has_crashed(const struct kernel *kernel)
 }
 
 /* Of a kernel's several copies of the text, only those written at the crash say when it was. */
-static void add_kernel(struct query *q, struct discovery *discovery, struct kernel kernel)
+void add_kernel(struct query *q, struct discovery *discovery, struct kernel kernel)
 {
 	FOR_EACH_IN(known, discovery->kernels) {
 		if (known->text == kernel.text) {

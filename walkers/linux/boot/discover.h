@@ -28,5 +28,7 @@ struct fault discover_kernel(struct query *q);
  * in `kernel->text`.
  */
 struct fault try_kernel(struct query *q, struct discovery *discovery, struct kernel *kernel);
+/* Unless it is known already. */
+void add_kernel(struct query *q, struct discovery *discovery, struct kernel kernel);
 /* Adds the kernels that can be found by their symbols, and writes a VMCOREINFO for each. */
 void find_bare_kernels(struct query *q, struct discovery *discovery);
