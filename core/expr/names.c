@@ -122,6 +122,9 @@ static _Noreturn void fail_unknown(struct parser *parser, struct token name)
 		suggest_symbols(&suggestion);
 		suggest_type_names(&suggestion, NAME_CONSTANT);
 	}
+	if (!fault.kind && !scope->item_type && !scope->name_at && q->target->main.symbols &&
+	    q->target->main.symbols->omission)
+		fault = symbol_find(q, NULL, name.text, &(struct symbol){ 0 }); /* it says what is left out */
 	if (!fault.kind || *name.text == '$')
 		fault = fault_printf(q, FAULT_NO_SYMBOL, "there is no %s %s",
 				     *name.text == '$' ? "variable"

@@ -3,14 +3,15 @@ import gzip
 
 import pytest
 
-from support import FAILED, SAMPLE, result, rows, run
+from support import COMPLETE, FAILED, PARTIAL, SAMPLE, rows, run
 
 SLIDE = 0x2a00000
 
 
 @pytest.fixture(scope="module")
 def symbols():
-    return [(int(row["address"], 16), row["type"], row["name"], row["module"]) for row in rows(SAMPLE, "sym --all")]
+    return [(int(row["address"], 16), row["type"], row["name"], row["module"])
+            for row in rows(SAMPLE, "sym --all", status=(COMPLETE, PARTIAL))]
 
 
 def lines_of(symbols, move=lambda address: address - SLIDE):
@@ -34,9 +35,10 @@ def refusal(tmp_path, content):
 ], ids=["plain", "windows", "terminal", "log", "grep", "by name"])
 def test_symbols_of_another_boot_are_relocated(symbols, save, tmp_path):
     (tmp_path / "map").write_text(save(lines_of(symbols)))
-    arguments = [SAMPLE, "--symbols", tmp_path / "map"]
-    for command in ("cpus", "sym runqueues", "sym schedule", "sym --all | count"):
-        assert result(*arguments, command) == result(SAMPLE, command)
+    commands = ["-c", "cpus", "-c", "sym runqueues", "-c", "sym schedule", "-c", "sym --all | count"]
+    given, own = (run(SAMPLE, *options, *commands, status=(COMPLETE, PARTIAL)).stdout
+                  for options in (["--symbols", tmp_path / "map"], []))
+    assert given == own and "schedule" in own
 
 
 def test_hidden_addresses(symbols, tmp_path):

@@ -1,4 +1,5 @@
-/* Every order and encoding of kallsyms since 4.14, written as the kernel's scripts/kallsyms.c lays them out. */
+/* Every order and encoding of kallsyms since 4.14, written as the kernel's scripts/kallsyms.c lays them out.
+ */
 #include "core/symbols/kallsyms.h"
 #include "tests/kit/kit.h"
 
@@ -90,7 +91,8 @@ static void write_addresses(struct tables *tables)
 
 	*(form == WORDS ? &tables->location.addresses : &tables->location.offsets) = begin_table(tables);
 	FOR_EACH_IN(symbol, tables->symbols)
-		buffer_add(&tables->bytes, form == WORDS ? tables->kit->word : 4, encode_address(tables, symbol));
+		buffer_add(&tables->bytes, form == WORDS ? tables->kit->word : 4,
+			   encode_address(tables, symbol));
 	if (form == FROM_BASE || form == FROM_BASE_OR_PER_CPU) {
 		tables->location.relative_base = begin_table(tables);
 		buffer_add(&tables->bytes, tables->kit->word, tables->text);
@@ -123,7 +125,8 @@ static void write_names(struct tables *tables)
 	tables->location.names = begin_table(tables);
 	for (size_t i = 0; i < tables->symbols.count; i++) {
 		if (i % 256 == 0)
-			buffer_add(&markers, width, tables->start + tables->bytes.size - tables->location.names);
+			buffer_add(&markers, width,
+				   tables->start + tables->bytes.size - tables->location.names);
 		write_name(tables, &tables->symbols.items[i]);
 	}
 	begin_table(tables);
@@ -159,7 +162,8 @@ static struct tables write_tables(struct kit *kit, const struct layout *layout)
 	struct tables tables = { kit, layout, kit_alloc_pages(kit, 8), .bytes = { kit->big_endian } };
 
 	tables.text = tables.start - TEXT_BEFORE_TABLES;
-	tables.location = (struct kallsyms_location){ .anchor_name = "_stext", .anchor_address = tables.text };
+	tables.location =
+		(struct kallsyms_location){ .anchor_name = "_stext", .anchor_address = tables.text };
 	list_symbols(&tables);
 	/* A decoy: the signature with no tables around it. */
 	buffer_append(&tables.bytes, KALLSYMS_SIGNATURE, sizeof(KALLSYMS_SIGNATURE));
@@ -182,7 +186,8 @@ static struct window window_on(const struct tables *tables)
 	return (struct window){ tables->start, tables->bytes.data, tables->bytes.size };
 }
 
-static void assert_decodes(struct query *q, const struct tables *tables, const struct kallsyms_location *location)
+static void assert_decodes(struct query *q, const struct tables *tables,
+			   const struct kallsyms_location *location)
 {
 	struct symbol_table *table;
 	struct symbol symbol;
@@ -245,17 +250,18 @@ static void check_hole(struct query *q, struct tables *tables)
 	assert_false(kallsyms_search(q, window_on(tables), &tables->location));
 }
 
-
 static void check_cut(struct query *q, struct tables *tables)
 {
 	size_t tokens = tables->location.token_table - tables->start;
 
 	for (size_t cut = tokens - 16; cut < tokens + 800; cut += 52) {
 		uint8_t *head = test_malloc(cut);
-		struct window tail = { tables->start + cut, tables->bytes.data + cut, tables->bytes.size - cut };
+		struct window tail = { tables->start + cut, tables->bytes.data + cut,
+				       tables->bytes.size - cut };
 
 		memcpy(head, tables->bytes.data, cut);
-		assert_false(kallsyms_search(q, (struct window){ tables->start, head, cut }, &tables->location));
+		assert_false(
+			kallsyms_search(q, (struct window){ tables->start, head, cut }, &tables->location));
 		assert_false(kallsyms_search(q, tail, &tables->location));
 		test_free(head);
 	}

@@ -143,8 +143,8 @@ static const char *list_kernels(struct query *q, const struct discovery *discove
 	size_t number = 0;
 
 	FOR_EACH_IN(kernel, discovery->kernels)
-		text_printf(&list, "%s--kernel %zu is %s at 0x%" PRIx64 "%s", list.length ? "; " : "", ++number,
-			    release_in(q, kernel->vmcoreinfo), kernel->text,
+		text_printf(&list, "%s--kernel %zu is %s at 0x%" PRIx64 "%s", list.length ? "; " : "",
+			    ++number, release_in(q, kernel->vmcoreinfo), kernel->text,
 			    has_crashed(kernel) ? ", which crashed" : "");
 	return text_string(&list);
 }
@@ -173,7 +173,8 @@ static void mention_other_kernels(struct query *q, struct discovery *discovery)
 	search_for_texts(q, discovery, false);
 	if (discovery->kernels.count > 1)
 		vmcoreinfo_set(q, ORIGIN_KEY,
-			       arena_printf(q->scratch, "the dump's note, for the crashed one of %zu kernels: %s",
+			       arena_printf(q->scratch,
+					    "the dump's note, for the crashed one of %zu kernels: %s",
 					    discovery->kernels.count, list_kernels(q, discovery)));
 }
 
@@ -258,7 +259,8 @@ struct fault discover_kernel(struct query *q)
 	if (!discovery.kernels.count)
 		find_bare_kernels(q, &discovery);
 	if (!discovery.kernels.count && stale && !usable)
-		vmcoreinfo_set(q, ORIGIN_KEY, "the dump's note, which does not fit its memory; no other was found");
+		vmcoreinfo_set(q, ORIGIN_KEY,
+			       "the dump's note, which does not fit its memory; no other was found");
 	if (!discovery.kernels.count)
 		return stale ? NO_FAULT : explain_absence(q, &discovery);
 

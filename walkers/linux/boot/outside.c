@@ -103,7 +103,8 @@ static void compare_with_kallsyms(struct query *q, const struct symbol_table *ta
 
 	if (open_kernel_kallsyms(q, &own).kind)
 		return;
-	for (size_t i = own->find(own, "_stext", 0), end = own->find(own, "_etext", 0); i < end; i += SAMPLE_STEP) {
+	for (size_t i = own->find(own, "_stext", 0), end = own->find(own, "_etext", 0); i < end;
+	     i += SAMPLE_STEP) {
 		struct symbol symbol;
 		uint64_t given;
 

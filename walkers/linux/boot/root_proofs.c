@@ -76,7 +76,8 @@ bool is_per_cpu_offsets(struct query *q, uint64_t address)
 {
 	uint64_t offset;
 
-	return is_multiprocessor(q) && read_word(q, address, &offset) && offset && offset % SMALLEST_PAGE == 0;
+	return is_multiprocessor(q) && read_word(q, address, &offset) && offset &&
+	       offset % SMALLEST_PAGE == 0;
 }
 
 bool is_text(struct query *q, uint64_t address)
@@ -127,7 +128,8 @@ bool is_small_count(struct query *q, uint64_t address)
 /* Code may also take the address of the array's second element. */
 bool is_first_hstate(struct query *q, uint64_t address)
 {
-	struct value hstate = value_number(q, address), before = value_subtract(q, hstate, SIZE_OF(q, hstate));
+	struct value hstate = value_number(q, address),
+		     before = value_subtract(q, hstate, SIZE_OF(q, hstate));
 
 	return starts_with(value_string_or(q, GET(q, hstate, hstate, "name"), ""), "hugepages-") &&
 	       !starts_with(value_string_or(q, GET(q, before, hstate, "name"), ""), "hugepages-");

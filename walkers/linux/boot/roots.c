@@ -74,7 +74,8 @@ static bool could_be_root(struct query *q, uint64_t address)
 /* Until 6.15, x86's per-CPU variables had addresses from 0 up. */
 static bool is_candidate(struct query *q, const struct route *route, uint64_t address)
 {
-	return (route->use == AS_PER_CPU && address && address < MAX_PER_CPU_SIZE) || could_be_root(q, address);
+	return (route->use == AS_PER_CPU && address && address < MAX_PER_CPU_SIZE) ||
+	       could_be_root(q, address);
 }
 
 static bool follow_code(struct query *q, const struct route *route, uint64_t *address)
