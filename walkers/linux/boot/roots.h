@@ -27,3 +27,6 @@ root_proof starts_orc_addresses;
 root_proof starts_orc_entries;
 root_proof is_idr;
 root_proof starts_timekeeper;
+root_proof is_irq_array;
+root_proof is_irq_maple_tree;
+root_proof is_irq_radix_tree;
