@@ -1,4 +1,5 @@
 """Real files of each container: they must agree with each other, with the guest, and with other readers."""
+import itertools
 import os
 import shutil
 import subprocess
@@ -14,6 +15,26 @@ def answers(*arguments):
     return run("--json", *arguments, *COMMANDS).stdout
 
 
+def peer(folder, *command):
+    """Runs one of Debian unstable's tools, which sees `folder` and the lab."""
+    if not (GUESTS.parent / "peers").is_dir():
+        pytest.skip("the lab has no peers: run tests/vm/peer true")
+    return subprocess.run([ROOT / "tests/vm/peer", *command], cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+
+
+@pytest.fixture(scope="module")
+def parts(tmp_path_factory):
+    """Three parts of like size. By default makedumpfile puts all of a small machine into the first."""
+    folder = tmp_path_factory.mktemp("parts")
+    peer(folder, "makedumpfile", "-l", "-d", "31", "--splitblock-size", "1024", "--split",
+         guest("x86_64-6.1") / "vmcore.zstd", "a", "b", "c")
+    return [folder / name for name in "abc"]
+
+
+def joined(first, *others):
+    return [first, *(word for other in others for word in ("--part", other))]
+
+
 def cut(source, copy, share):
     shutil.copyfile(source, copy)
     os.truncate(copy, int(source.stat().st_size * share))
@@ -27,7 +48,6 @@ def cut(source, copy, share):
     "vmcore.split2 --part vmcore.split1",
     "vmcore.zstd --reader libkdumpfile",
     "vmcore.elf --reader libkdumpfile",
-    "vmcore.split2 --part vmcore.split1 --reader libkdumpfile",
 ])
 def test_same_answers_as_the_plain_file(words):
     folder = guest("x86_64-6.1")
@@ -41,13 +61,26 @@ def test_compressed_whole(tmp_path):
     assert answers(tmp_path / "vmcore.zst") == answers(original)
 
 
-def test_missing_part():
-    folder = guest("x86_64-6.1")
-    (whole,) = rows(folder / "vmcore.split1", "--part", folder / "vmcore.split2", "dump")
-    (first,), (second,) = (rows(folder / f"vmcore.split{part}", "dump", status=PARTIAL) for part in (1, 2))
-    assert (first["stored_bytes"], first["lost_bytes"]) == (second["lost_bytes"], second["stored_bytes"])
-    assert first["stored_bytes"] + second["stored_bytes"] == whole["stored_bytes"]
-    assert "physical 0x0-" in second["damage"] and "--part" in first["damage"]
+def test_parts_in_any_order(parts):
+    expected = answers(guest("x86_64-6.1") / "vmcore.zstd")
+    for order in itertools.permutations(parts):
+        assert answers(*joined(*order)) == expected
+    assert answers(*joined(*parts), "--reader", "libkdumpfile") == expected
+
+
+def test_missing_part(parts):
+    (whole,) = rows(*joined(*parts), "dump")
+    for missing in parts:
+        (alone,) = rows(missing, "dump", status=PARTIAL)
+        (rest,) = rows(*joined(*(part for part in parts if part != missing)), "dump", status=PARTIAL)
+        assert 0 < alone["stored_bytes"] == rest["lost_bytes"] == whole["stored_bytes"] - rest["stored_bytes"]
+        assert "--part" in rest["damage"] and ("physical 0x0-" in rest["damage"]) == (missing == parts[0])
+
+
+def test_flattened_elf(tmp_path):
+    original = guest("x86_64-6.1") / "vmcore.elf"
+    (tmp_path / "flat").write_bytes(peer(tmp_path, "makedumpfile", "-F", "-E", "-d", "1", original))
+    assert answers(tmp_path / "flat") == answers(original)
 
 
 @pytest.mark.parametrize("name", ["vmcore.zstd", "vmcore.lzo.flat", "vmcore.elf", "qemu.flat"])
@@ -113,8 +146,5 @@ def test_types_against_bpftool(name, module):
 ], ids=["drgn", "crash"])
 def test_peers_open_a_slim_file(command, tmp_path):
     folder = guest("x86_64-6.1")
-    if not (GUESTS.parent / "peers").is_dir():
-        pytest.skip("the lab has no peers: run tests/vm/peer true")
     run(folder / "vmcore.zstd", "slim", tmp_path / "slim")
-    printed = subprocess.run([ROOT / "tests/vm/peer", *command], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert truth(folder, "version").split()[2] in printed.stdout
+    assert truth(folder, "version").split()[2] in peer(tmp_path, *command).decode()

@@ -20,6 +20,16 @@ static kdump_status read_theirs(uint64_t address, uint8_t page[KIT_PAGE])
 	return kdump_read(oracle, KDUMP_MACHPHYSADDR, address, page, &(size_t){ KIT_PAGE });
 }
 
+/* Some pages that a filtered ELF file has dropped, they give as zeros. */
+static void assert_they_lack(uint64_t address)
+{
+	static const uint8_t zeros[KIT_PAGE];
+	uint8_t page[KIT_PAGE] = { 1 };
+
+	if (read_theirs(address, page) != KDUMP_ERR_NODATA)
+		assert_int_equal(memcmp(page, zeros, KIT_PAGE), 0);
+}
+
 static bool next_stored(struct query *q, struct range *range)
 {
 	const struct image_memory *memory = &q->target->image->physical;
@@ -35,9 +45,8 @@ static void compare_pages(struct query *q, void *unused)
 	for (struct range range = { 0 }; next_stored(q, &range);) {
 		/* The ends of each gap show that they have no page that we lack. */
 		if (range.start >= address + KIT_PAGE) {
-			assert_int_equal(read_theirs(address, theirs), KDUMP_ERR_NODATA);
-			assert_int_equal(read_theirs(range.start / KIT_PAGE * KIT_PAGE - KIT_PAGE, theirs),
-					 KDUMP_ERR_NODATA);
+			assert_they_lack(address);
+			assert_they_lack(range.start / KIT_PAGE * KIT_PAGE - KIT_PAGE);
 		}
 		for (address = ROUND_UP(range.start, KIT_PAGE); range_holds(range, address + KIT_PAGE - 1);
 		     address += KIT_PAGE, compared++) {

@@ -37,5 +37,5 @@ save_dumps() {
 	[ "$lab_state" = full ] || return
 	save -l -d 31 -F /proc/vmcore >vmcore.lzo.flat
 	save -E -d 31 /proc/vmcore vmcore.elf
-	save -l -d 31 --split /proc/vmcore vmcore.split1 vmcore.split2
+	save -l -d 31 --splitblock-size 1024 --split /proc/vmcore vmcore.split1 vmcore.split2
 }
