@@ -13,9 +13,11 @@ from ._library import Fault, Format, Status, TextCallback, Value, decode, encode
 _logger = logging.getLogger("inquest")
 
 
-@TextCallback
 def _log_notice(context: int | None, line: bytes) -> None:
     _logger.warning("%s", decode(line))
+
+
+_NOTICE_CALLBACK = TextCallback(_log_notice)
 
 
 class Handle:
@@ -28,7 +30,7 @@ class Handle:
         self._free = weakref.finalize(self, library.inquest_free, self._pointer)
         self._free.atexit = False  # a daemon thread may still be inside the library
         self._depth = 0
-        library.inquest_on_notice(self._pointer, _log_notice, None)
+        library.inquest_on_notice(self._pointer, _NOTICE_CALLBACK, None)
 
     def close(self) -> None:
         with self.lock:

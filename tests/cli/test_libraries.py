@@ -1,27 +1,14 @@
 """The shared library: its symbols, C programs that use it, and the Python package."""
 import json
-import os
 import re
 import subprocess
 import sys
 
 import pytest
+from libraries import LIBRARY, output, python_environment, sanitizer_runtime
 from support import FAILED, PROGRAM, ROOT, SAMPLE, rows
 
-LIBRARY = next((path for path in (PROGRAM.parent / ".libs/libinquest.so", PROGRAM.parent / "libinquest.so")
-                if path.exists()), None)
 pytestmark = pytest.mark.skipif(not LIBRARY, reason="libinquest.so was not built beside the program")
-
-
-def output(*command, **options):
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=600, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def sanitizer_runtime():
-    found = re.search(r"libasan\S* => (\S+)", output("ldd", LIBRARY))
-    return found and found[1]
 
 
 def build(source, folder):
@@ -54,16 +41,9 @@ def test_the_manuals_program(tmp_path):
     assert json.loads(output(build(tmp_path / "count.c", tmp_path), SAMPLE))["rows"] == rows(SAMPLE, "ps | count")
 
 
-def python_environment(**settings):
-    """A library that was built with ASan loads only if its runtime comes first. Python itself leaks."""
-    runtime = sanitizer_runtime()
-    sanitized = {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc"} if runtime else {}
-    return {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", **sanitized, **settings}
-
-
 def test_python_package():
-    environment = python_environment(PYTHONPATH=str(ROOT / "python"), INQUEST_LIBRARY=str(LIBRARY))
-    output(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", ROOT / "tests/python", env=environment)
+    output(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", ROOT / "tests/python",
+           env=python_environment())
 
 
 def test_installed_package_finds_its_library(tmp_path):
@@ -72,5 +52,4 @@ def test_installed_package_finds_its_library(tmp_path):
     output("make", "-C", PROGRAM.parent, "install", f"DESTDIR={tmp_path}")
     (marker,) = tmp_path.rglob("inquest/py.typed")
     code = f"import inquest; print(inquest.open({str(SAMPLE)!r})['init_task'].comm)"
-    assert output(sys.executable, "-c", code, env=python_environment(PYTHONPATH=str(marker.parent.parent))) == \
-        "swapper/0\n"
+    assert output(sys.executable, "-c", code, env=python_environment(marker.parent.parent)) == "swapper/0\n"
