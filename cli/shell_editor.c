@@ -12,18 +12,23 @@
 #define HISTORY_LINES 2000
 #define MAX_CHOICES_SHOWN 100
 
-#define FUNCTIONS(X)                                                                                    \
-	X(el_end)                                                                                       \
-	X(el_get)                                                                                       \
-	X(el_gets) X(el_init) X(el_insertstr) X(el_line) X(el_resize) X(el_set) X(el_source) X(history) \
-		X(history_end) X(history_init)
-#define DECLARE(name) typeof(name) *name; /* NOLINT(bugprone-macro-parentheses) */
-#define RESOLVE(name) &&(libedit.name = dlsym(library, #name))
-
 /* It is loaded on first use: linking it would slow the start of every command. */
 static struct {
-	FUNCTIONS(DECLARE)
+	typeof(el_end) *el_end;
+	typeof(el_get) *el_get;
+	typeof(el_gets) *el_gets;
+	typeof(el_init) *el_init;
+	typeof(el_insertstr) *el_insertstr;
+	typeof(el_line) *el_line;
+	typeof(el_resize) *el_resize;
+	typeof(el_set) *el_set;
+	typeof(el_source) *el_source;
+	typeof(history) *history;
+	typeof(history_end) *history_end;
+	typeof(history_init) *history_init;
 } libedit;
+
+#define FIND(library, name) (libedit.name = dlsym(library, #name))
 
 struct editor {
 	struct shell *shell;
@@ -151,7 +156,10 @@ static bool load_libedit(void)
 
 	if (!library)
 		library = dlopen("libedit.so.0", RTLD_LAZY);
-	return library FUNCTIONS(RESOLVE);
+	return library && FIND(library, el_end) && FIND(library, el_get) && FIND(library, el_gets) &&
+	       FIND(library, el_init) && FIND(library, el_insertstr) && FIND(library, el_line) &&
+	       FIND(library, el_resize) && FIND(library, el_set) && FIND(library, el_source) &&
+	       FIND(library, history) && FIND(library, history_end) && FIND(library, history_init);
 }
 
 struct editor *editor_new(struct shell *shell)

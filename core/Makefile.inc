@@ -35,6 +35,7 @@ libinternal_la_SOURCES += core/commands/dump.c
 libinternal_la_SOURCES += core/commands/grep.c
 libinternal_la_SOURCES += core/commands/group.c
 libinternal_la_SOURCES += core/commands/head.c
+libinternal_la_SOURCES += core/commands/head.h
 libinternal_la_SOURCES += core/commands/help.c
 libinternal_la_SOURCES += core/commands/member.c
 libinternal_la_SOURCES += core/commands/sym.c

@@ -1,4 +1,4 @@
-#include "core/rows/command.h"
+#include "core/commands/head.h"
 
 #define DEFAULT_ROWS 10
 
@@ -30,3 +30,8 @@ const struct command head_command = {
 	.prepare = prepare_head,
 	.receive = pass_row,
 };
+
+uint64_t rows_wanted_by(const struct call *call)
+{
+	return call && call->command == &head_command ? *(const uint64_t *)call->state : UINT64_MAX;
+}

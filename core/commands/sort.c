@@ -1,8 +1,7 @@
 #include <stdlib.h>
 
-#include "core/base/text.h"
+#include "core/commands/head.h"
 #include "core/rows/order.h"
-#include "core/rows/parse.h"
 #include "core/rows/term.h"
 
 struct sort_key {
@@ -19,6 +18,8 @@ struct kept_row {
 struct sorter {
 	ARRAY(struct sort_key) keys;
 	ARRAY(struct kept_row *) rows;
+	struct kept_row *bar;
+	uint64_t row_count;
 };
 
 static void prepare_sort(struct query *q, struct call *call)
@@ -37,24 +38,6 @@ static void prepare_sort(struct query *q, struct call *call)
 	call->state = sorter;
 }
 
-static void keep_row(struct query *q, const struct item *item, struct call *call)
-{
-	struct sorter *sorter = call->state;
-	struct kept_row *row =
-		arena_alloc(q->lasting, 1, sizeof(*row) + sorter->keys.count * sizeof(struct cell));
-
-	row->item = item_keep(q, item);
-	row->number = sorter->rows.count + 1;
-	for (size_t i = 0; i < sorter->keys.count; i++) {
-		struct cell key = keyed(NULL, term_cell(q, &sorter->keys.items[i].term, item));
-
-		row->keys[i] = cell_copy(q->lasting, &key);
-		if (key.fault.kind)
-			report_row(q, call, row->number, key.fault, "is put last");
-	}
-	PUSH(q->lasting, &sorter->rows, row);
-}
-
 static int compare_rows(const void *first, const void *second, void *context)
 {
 	const struct sorter *sorter = context;
@@ -70,13 +53,50 @@ static int compare_rows(const void *first, const void *second, void *context)
 	return COMPARE(a->number, b->number);
 }
 
+static void sort_rows(struct sorter *sorter)
+{
+	if (sorter->rows.count)
+		qsort_r(sorter->rows.items, sorter->rows.count, sizeof(struct kept_row *), compare_rows,
+			sorter);
+}
+
+/* Before a `head`, the best rows so far set a bar, and a row that misses it is never stored. */
+static void raise_bar(struct sorter *sorter, uint64_t wanted)
+{
+	if (!wanted || sorter->rows.count / 2 < wanted)
+		return;
+	sort_rows(sorter);
+	sorter->rows.count = (size_t)wanted;
+	sorter->bar = sorter->rows.items[wanted - 1];
+}
+
+static void keep_row(struct query *q, const struct item *item, struct call *call)
+{
+	struct sorter *sorter = call->state;
+	size_t size = sizeof(struct kept_row) + sorter->keys.count * sizeof(struct cell);
+	struct kept_row *row = arena_alloc(q->scratch, 1, size);
+
+	row->number = ++sorter->row_count;
+	for (size_t i = 0; i < sorter->keys.count; i++) {
+		row->keys[i] = keyed(NULL, term_cell(q, &sorter->keys.items[i].term, item));
+		if (row->keys[i].fault.kind)
+			report_row(q, call, row->number, row->keys[i].fault, "is put last");
+	}
+	if (sorter->bar && compare_rows(&row, &sorter->bar, sorter) > 0)
+		return;
+	row = arena_copy(q->lasting, row, size);
+	row->item = item_keep(q, item);
+	for (size_t i = 0; i < sorter->keys.count; i++)
+		row->keys[i] = cell_copy(q->lasting, &row->keys[i]);
+	PUSH(q->lasting, &sorter->rows, row);
+	raise_bar(sorter, rows_wanted_by(call->next));
+}
+
 static void yield_sorted(struct query *q, struct call *call)
 {
 	struct sorter *sorter = call->state;
 
-	if (sorter->rows.count)
-		qsort_r(sorter->rows.items, sorter->rows.count, sizeof(struct kept_row *), compare_rows,
-			sorter);
+	sort_rows(sorter);
 	FOR_EACH_IN(row, sorter->rows)
 		yield_item(q, call, &(*row)->item);
 }

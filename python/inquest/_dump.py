@@ -168,4 +168,6 @@ def open_live(**options: Option) -> Dump:
 
 def open_pid(pid: int, **options: Option) -> Dump:
     """Opens a running process."""
+    if not 0 < pid < 2**31:
+        raise UsageError(f"{pid} is not a process ID")
     return _open(options, library.inquest_open_pid, pid)

@@ -59,7 +59,10 @@ def test_where_feeds_a_command(tasks):
     ("50 - pid", lambda task: 50 - task["pid"], False),
 ])
 def test_sort_is_stable(tasks, keys, key, reverse):
-    assert rows(SAMPLE, f"ps | sort {keys}") == sorted(tasks, key=key, reverse=reverse)
+    expected = sorted(tasks, key=key, reverse=reverse)
+    assert rows(SAMPLE, f"ps | sort {keys}") == expected
+    for count in (0, 1, 7):
+        assert rows(SAMPLE, f"ps | sort {keys} | head {count}") == expected[:count]
 
 
 def test_sort_keeps_cells_that_need_the_walk():

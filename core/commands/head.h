@@ -1,0 +1,6 @@
+#pragma once
+
+#include "core/rows/command.h"
+
+/* How many more rows a prepared call can use: all, unless it is a `head`. `call` may be NULL. */
+uint64_t rows_wanted_by(const struct call *call);
