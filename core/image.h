@@ -5,6 +5,7 @@
 
 enum image_content {
 	CONTENT_KERNEL,
+	CONTENT_KERNEL_LOG,
 	CONTENT_PROCESS,
 	CONTENT_ZEPHYR,
 };
@@ -64,6 +65,7 @@ struct image {
 	struct image_memory physical, virtual; /* `read` is NULL for one that the format lacks */
 	ARRAY(struct note) notes;
 	const char *vmcoreinfo; /* or NULL */
+	const char *text; /* of a console log, or NULL */
 	int dump_level; /* makedumpfile's -d, or -1 */
 	bool has_phys_base;
 	uint64_t phys_base;

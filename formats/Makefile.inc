@@ -26,3 +26,4 @@ libinternal_la_SOURCES += formats/kdump_census.c
 libinternal_la_SOURCES += formats/kdump_parts.h
 libinternal_la_SOURCES += formats/kdumpfile.c
 libinternal_la_SOURCES += formats/zstd_file.c
+libinternal_la_SOURCES += formats/console_log.c

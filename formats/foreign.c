@@ -74,6 +74,6 @@ const char *foreign_format(const struct source *source)
 	const char *description = foreign_signature(start, size);
 
 	if (!description && is_text(start, size))
-		return "text, such as a log: " NAME_THE_VMCORE;
+		return "text, but no kernel's log: " NAME_THE_VMCORE;
 	return description;
 }

@@ -15,3 +15,7 @@ struct image *kdumpfile_open(struct query *q, const struct source *source, const
 const char *foreign_format(const struct source *source);
 /* The same from a file's first bytes, for the formats that have a signature. */
 const char *foreign_signature(const uint8_t *start, size_t size);
+struct image *console_log_open(struct query *q, const struct source *source);
+
+/* A text file without colour codes and carriage returns, in the target's arena. NULL if it is not text. */
+const char *console_text(struct query *q, const struct source *source);

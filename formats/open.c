@@ -52,5 +52,7 @@ struct image *image_open(struct query *q, const char *path)
 	if (target_setting(q->target, "part"))
 		query_fail(q, "%s is not a kdump file, so it has no further parts: leave out --part", path);
 	image = raw ? raw_open(q, source, raw) : elf_core_open(q, source);
+	if (!image)
+		image = console_log_open(q, source);
 	return image ? image : open_other_format(q, source);
 }

@@ -3,6 +3,7 @@
 
 const struct system *const systems[] = {
 	&linux_system,
+	&linux_log_system,
 	&process_system,
 	NULL,
 };

@@ -46,11 +46,33 @@ void view_as_lines(struct printer *printer, const struct cell *row, uint64_t ind
 	print_lines(printer, STYLE_PLAIN, "", cell_display(printer->q, cell_part(row, "text")));
 }
 
+static void view_finding(struct printer *printer, const struct cell *finding)
+{
+	const struct cell *evidence = cell_part(finding, "evidence"),
+			  *command = cell_part(finding, "command");
+
+	print_format(printer, STYLE_WARNING, "  [%s] ", cell_part(finding, "certainty")->text);
+	print_lines(printer, STYLE_HEADING, "", cell_part(finding, "summary")->text);
+	for (size_t i = 0; i < evidence->count; i++)
+		print_lines(printer, STYLE_PLAIN, "      ", cell_display(printer->q, &evidence->parts[i]));
+	if (command->kind == CELL_TEXT)
+		print_lines(printer, STYLE_NAME, "      dig further: ", command->text);
+}
+
 void view_headline(struct printer *printer, const struct cell *head)
 {
-	const struct cell *kind = cell_part(head, "kind");
+	const struct cell *kind = cell_part(head, "kind"), *signature = cell_part(head, "signature");
+	const struct cell *findings = cell_part(head, "findings");
 	bool crashed = kind->kind == CELL_TEXT && !equal(kind->text, "none");
 
 	print_cell(printer, crashed ? STYLE_ALARM : STYLE_HEADING, cell_part(head, "title"));
 	print_newline(printer);
+	if (signature->kind == CELL_TEXT)
+		print_lines(printer, STYLE_FAINT, "signature: ", signature->text);
+	if (findings->count) {
+		print_newline(printer);
+		print_lines(printer, STYLE_HEADING, "", "Findings");
+	}
+	for (size_t i = 0; i < findings->count; i++)
+		view_finding(printer, &findings->parts[i]);
 }

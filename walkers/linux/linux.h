@@ -4,7 +4,7 @@
 #include "walkers/linux/containers/containers.h"
 #include "walkers/walker.h"
 
-extern const struct system linux_system;
+extern const struct system linux_system, linux_log_system;
 
 /* Ends the command with "not in this kernel: …", which differs from something being unreadable. */
 _Noreturn void fail_not_in_kernel(struct query *q, const char *what);

@@ -1,115 +1,146 @@
 #include "walkers/linux/diagnosis/crash.h"
 
+#include "walkers/linux/boot/vmcoreinfo.h"
+#include "walkers/linux/sched/clock.h"
 #include "walkers/linux/sched/cpus.h"
 
-#define PANIC_PREFIX "Kernel panic - not syncing: "
-#define MAX_OOPS_RECORDS 80
+#define SECOND ((uint64_t)1000000000)
+/* Complaints this close to each other are taken for one event and its echoes. */
+#define BURST (10 * SECOND)
+/* A machine that was dumped from outside may have got over an older stall. */
+#define STILL_STALLED (300 * SECOND)
 
-struct marker {
-	const char *text, *kind;
+/* A panic that only passes on a complaint of this kind. "" stands for any that was fatal, and "*" for any. */
+static const struct {
+	const char *message, *kind;
+} relayed[] = {
+	{ "Fatal exception", "" },
+	{ "Attempted to kill", "" },
+	{ "Aiee", "" },
+	{ "stack overflow", "stack_overflow" },
+	{ "Out of memory", "oom" },
+	{ "deadlocked on memory", "oom" },
+	{ "hung_task", "hung_task" },
+	{ "softlockup", "soft_lockup" },
+	{ "Hard LOCKUP", "hard_lockup" },
+	{ "RCU Stall", "rcu_stall" },
+	{ "panic_on_warn", "*" },
+	{ "kasan.fault=panic", "*" },
+	{ "panic_on_taint", "*" },
+	{ "scheduling while atomic", "*" },
 };
 
-/* The first line of each kind of complaint, most particular first. */
-static const struct marker oops_markers[] = {
-	{ "stack guard page was hit", "stack_overflow" },
-	{ "BUG: soft lockup", "soft_lockup" },
-	{ "detected hard LOCKUP", "hard_lockup" },
-	{ "detected stall", "rcu_stall" },
-	{ "blocked for more than", "hung_task" },
-	{ "invoked oom-killer", "oom" },
-	{ "kernel BUG at", "bug" },
-	{ "WARNING: CPU:", "warning" },
-	{ ", CPU#", "warning" },
-	{ "BUG: ", "oops" },
-	{ "general protection fault", "oops" },
-	{ "divide error:", "oops" },
-	{ "Unable to handle kernel", "oops" },
-	{ 0 },
-};
-
-/* The panics that say why. The others follow an oops, or are all that there is to say. */
-static const struct marker panic_markers[] = {
-	{ "sysrq triggered crash", "sysrq" },	{ "Out of memory", "oom" },
-	{ "deadlocked on memory", "oom" },	{ "hung_task", "hung_task" },
-	{ "softlockup", "soft_lockup" },	{ "Hard LOCKUP", "hard_lockup" },
-	{ "RCU Stall", "rcu_stall" },		{ "panic_on_warn", "warning" },
-	{ "stack overflow", "stack_overflow" }, { 0 },
-};
-
-static const char *kind_of(const struct marker *markers, const struct log_record *record)
+static bool fits(const struct complaint *complaint, const char *kind)
 {
-	for (; record && record->text && record->facility == 0 && markers->text; markers++)
-		if (strstr(record->text, markers->text))
-			return markers->kind;
+	return equal(kind, "*") || (*kind ? complaint_is(complaint, kind) : complaint->fatal);
+}
+
+/* The last complaint of a kind before `end` or, if several came in a burst, the first of those. */
+static const struct complaint *latest(const struct complaints *all, const struct complaint *end,
+				      const char *kind)
+{
+	const struct complaint *found = NULL;
+	/* The watchdog lists every hung task at once, and each oops may set off the next. */
+	uint64_t burst = equal(kind, "hung_task") ? SECOND : *kind ? 0 : BURST;
+
+	for (const struct complaint *complaint = end; complaint && complaint-- > all->items;) {
+		if (found && (!burst || found->first->time - complaint->first->time > burst))
+			break;
+		if (fits(complaint, kind))
+			found = complaint;
+	}
+	return found;
+}
+
+static const char *relayed_kind(const char *message)
+{
+	for (size_t i = 0; i < COUNT_OF(relayed); i++)
+		if (strstr(message, relayed[i].message))
+			return relayed[i].kind;
 	return NULL;
 }
 
-static const char *first_line(struct query *q, const char *text)
+static const struct complaint *cause_of_panic(struct query *q, const struct complaints *all,
+					      const struct complaint *panic)
 {
-	return trimmed(q->scratch, text, strcspn(text, "\n"));
+	const char *kind = relayed_kind(complaint_message(q, panic));
+	const struct complaint *cause = kind ? latest(all, panic, kind) : NULL;
+
+	/* An old oops does not explain why init exits now. */
+	if (cause && !*kind && panic->first->time - panic[-1].first->time > BURST)
+		return panic;
+	return cause ? cause : panic;
 }
 
-static void name_crash(struct query *q, const struct log *log, struct crash *crash)
+static bool is_stall(const struct complaint *complaint)
 {
-	const char *message = crash->panic ? crash->panic->text + strlen(PANIC_PREFIX) : NULL;
-	const char *panic_kind = kind_of(panic_markers, crash->panic);
-	bool crashed = crash->panic || !crashed_cpu(q).fault;
+	return complaint->form->blame == BLAME_LOOP || complaint_is(complaint, "hung_task");
+}
 
-	if (crashed && crash->last_oops && (!message || starts_with(message, "Fatal exception"))) {
-		crash->kind = kind_of(oops_markers, crash->last_oops);
-		crash->title = first_line(q, crash->last_oops->text);
-	} else if (crashed) {
-		crash->kind = panic_kind ? panic_kind : "panic";
-		crash->title = arena_printf(q->scratch, "kernel panic: %s",
-					    message ? first_line(q, message) : "cause unknown");
-	} else {
-		crash->kind = "none";
-		crash->title = log->fault.kind ? "unknown: the log cannot be read" : "no crash";
+/* With no panic, a log is named after its worst complaint. A dump is too, but warnings leave it healthy. */
+static const struct complaint *cause_without_panic(struct query *q, const struct complaints *all,
+						   const struct complaint *end)
+{
+	const struct complaint *cause = latest(all, end, "");
+	bool is_log = q->target->image->text;
+	uint64_t now = 0;
+
+	if (!cause && !is_log)
+		value_peek(q, scheduler_time(q), &now);
+	for (const struct complaint *complaint = all->items; !cause && complaint < end; complaint++)
+		if (is_stall(complaint) && complaint->first->time + STILL_STALLED > now)
+			cause = complaint;
+	if (cause || !is_log)
+		return cause;
+	cause = latest(all, end, "bug");
+	return cause ? cause : latest(all, end, "*");
+}
+
+/* A console log goes on into the next boot, or the capture kernel's. The first crash is the one that counts.
+ */
+static const struct complaint *end_of_first_crash(struct query *q, const struct complaints *all)
+{
+	bool crashed = false;
+
+	FOR_EACH_IN(complaint, *all) {
+		if (crashed && complaint->first->time + BURST / 10 < complaint[-1].first->time)
+			return complaint;
+		if (complaint_is(complaint, "panic"))
+			return complaint + 1;
+		crashed |= complaint->fatal && q->target->image->text;
 	}
+	return all->count ? all->items + all->count : NULL;
+}
+
+static bool is_known_to_have_crashed(struct query *q)
+{
+	return !q->target->image->text && (vmcoreinfo_text(q, "CRASHTIME") || !crashed_cpu(q).fault);
 }
 
 struct crash identify_crash(struct query *q)
 {
-	const struct log *log = kernel_log(q);
-	struct crash crash = { 0 };
+	const struct complaints *all = kernel_complaints(q);
+	const struct complaint *end = end_of_first_crash(q, all);
+	struct crash crash = { "none", "no crash" };
 
-	FOR_EACH_IN(record, log->records) {
-		if (record->text && record->facility == 0 && starts_with(record->text, PANIC_PREFIX)) {
-			crash.panic = record;
-			break;
-		}
-		if (kind_of(oops_markers, record)) {
-			crash.first_oops = crash.first_oops ? crash.first_oops : record;
-			crash.last_oops = record;
-		}
+	crash.panic = end && complaint_is(end - 1, "panic") ? end - 1 : NULL;
+	crash.cause = crash.panic ? cause_of_panic(q, all, crash.panic)
+		      : end	  ? cause_without_panic(q, all, end)
+				  : NULL;
+	if (crash.cause) {
+		name_complaint(q, crash.cause, &crash);
+	} else if (is_known_to_have_crashed(q)) {
+		crash = (struct crash){ "panic", "kernel panic: the log does not say why", "panic:unknown" };
+	} else if (kernel_log(q)->fault.kind) {
+		crash.title = "unknown: the log cannot be read";
+		crash.signature = "unknown";
 	}
-	name_crash(q, log, &crash);
+	/* The complaint itself may have been lost, or never have reached the console. */
+	if (crash.cause && crash.cause == crash.panic) {
+		const char *kind = relayed_kind(complaint_message(q, crash.panic));
+
+		if (kind && strlen(kind) > 1)
+			crash.kind = kind;
+	}
 	return crash;
 }
-
-static void walk_panic(struct query *q, struct value input, struct call *call)
-{
-	const struct log *log = kernel_log(q);
-	const struct log_record *end = log->records.items + log->records.count;
-	struct crash crash = identify_crash(q);
-
-	query_report(q, log->fault);
-	for (const struct log_record *record = crash.first_oops;
-	     record && record < end && record != crash.panic && record < crash.first_oops + MAX_OOPS_RECORDS;
-	     record++) {
-		yield_log_record(q, call, record);
-		if (record->text && strstr(record->text, "---[ end trace"))
-			break;
-	}
-	if (crash.panic)
-		yield_log_record(q, call, crash.panic);
-}
-
-const struct command panic_command = {
-	.name = "panic",
-	.summary = "the first oops or warning in the log, and the panic",
-	.example = "panic",
-	.columns = log_columns,
-	.view = view_log_record,
-	.walk = walk_panic,
-};

@@ -1,13 +1,17 @@
-/* What the log says went wrong. */
+/* Which of the log's complaints is the crash, and what it is called. See docs/titles.md. */
 #pragma once
 
-#include "walkers/linux/log/log.h"
+#include "walkers/linux/diagnosis/complaint.h"
 
 struct crash {
 	const char *kind, *title;
-	/* NULL where the log has none. */
-	const struct log_record *panic, *first_oops, *last_oops;
+	const char *signature; /* the same for the same bug; NULL if nothing went wrong */
+	const char *function; /* that the title blames, or NULL */
+	/* NULL where the log has none. The cause may be the panic itself. */
+	const struct complaint *cause, *panic;
 };
 
 /* In the scratch arena. */
 struct crash identify_crash(struct query *q);
+/* Fills in the kind, title, signature and function that a complaint has by itself. */
+void name_complaint(struct query *q, const struct complaint *complaint, struct crash *crash);

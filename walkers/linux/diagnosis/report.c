@@ -1,36 +1,49 @@
 /* The page that goes into a ticket. Each section is a command of its own. */
 #include "core/rows/pipeline.h"
 #include "walkers/linux/boot/boot.h"
-#include "walkers/linux/diagnosis/crash.h"
+#include "walkers/linux/diagnosis/findings.h"
 
 static const struct {
 	struct section section;
 	const char *pipeline;
+	bool needs_memory; /* so a console log goes without it */
 } sections[] = {
-	{ { "sys", "System" }, "sys" },
-	{ { "dump", "Dump" }, "dump" },
-	{ { "panic", "Panic and first oops", .omit_if_empty = true }, "panic" },
-	{ { "bt", "Crashing task", .omit_if_empty = true }, "bt --crashed" },
-	{ { "cpus", "CPUs" }, "cpus" },
+	{ { "sys", "System" }, "sys", true },
+	{ { "dump", "Dump" }, "dump", true },
+	{ { "oopses", "Complaints in the log (the last 10)", .omit_if_empty = true }, "oopses | tail 10" },
+	{ { "panic", "The crash in the log", .omit_if_empty = true }, "panic" },
+	{ { "bt", "Crashing task", .omit_if_empty = true }, "bt --crashed", true },
+	{ { "cpus", "CPUs" }, "cpus", true },
 	{ { "log", "End of the log" }, "log --last 25" },
-	{ { "blocked", "Blocked tasks (up to 10; 'bt --blocked' shows all)" }, "bt --blocked | head 10" },
-	{ { "taints", "Taints" }, "taints" },
-	{ { "mod", "Modules" }, "mod" },
+	{ { "blocked", "Blocked tasks (up to 10; 'bt --blocked' shows all)" },
+	  "bt --blocked | head 10",
+	  true },
+	{ { "taints", "Taints" }, "taints", true },
+	{ { "mod", "Modules" }, "mod", true },
 };
+
+static struct cell report_head(struct query *q, bool is_log)
+{
+	struct crash crash = identify_crash(q);
+
+	return RECORD(
+		q, keyed("title", text_cell(crash.title)), keyed("kind", text_cell(crash.kind)),
+		keyed("signature", text_cell(crash.signature)),
+		keyed("release", is_log ? text_cell(logged_release(q)) : utsname_cell(q, UTS_RELEASE)),
+		keyed("arch", text_cell(is_log ? logged_architecture(q) : machine_name(&q->target->machine))),
+		keyed("findings", findings_cell(q, &crash)));
+}
 
 static void compose_report(struct query *q, struct call *call, struct writer *writer)
 {
-	struct crash crash = identify_crash(q);
-	struct cell head =
-		RECORD(q, keyed("title", text_cell(crash.title)), keyed("kind", text_cell(crash.kind)),
-		       keyed("release", utsname_cell(q, UTS_RELEASE)),
-		       keyed("arch", text_cell(machine_name(&q->target->machine))),
-		       keyed("findings", list_cell(NULL, 0)));
+	bool is_log = q->target->image->text;
+	struct cell head = report_head(q, is_log);
 
 	if (writer->begin_document)
 		writer->begin_document(writer, "report", &head);
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
-		pipeline_run_section(q, sections[i].pipeline, writer, &sections[i].section);
+		if (!is_log || !sections[i].needs_memory)
+			pipeline_run_section(q, sections[i].pipeline, writer, &sections[i].section);
 	if (writer->end_document)
 		writer->end_document(writer, q->outcome);
 }

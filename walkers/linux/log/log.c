@@ -24,6 +24,11 @@ uint64_t log_size(struct query *q, const char *tag)
 static void read_log(struct query *q, void *state)
 {
 	struct log *log = state;
+
+	if (q->target->image->text) {
+		read_console_log(q, log);
+		return;
+	}
 	/* 5.10 replaced one buffer of records with rings of descriptors and of text. */
 	bool has_records = !vmcoreinfo_text(q, "SYMBOL(prb)") && has_symbol(q, "log_first_idx");
 	struct fault fault =
@@ -47,7 +52,8 @@ const struct column log_columns[] = {
 
 void yield_log_record(struct query *q, struct call *call, const struct log_record *record)
 {
-	YIELD_ROW(q, call, ABSENT, number_cell(CELL_TIME, record->time), unsigned_cell(record->level),
+	YIELD_ROW(q, call, ABSENT, number_cell(CELL_TIME, record->time),
+		  record->level == LEVEL_UNKNOWN ? NULL_CELL : unsigned_cell(record->level),
 		  record->text ? text_cell(record->text) : fault_cell(record->fault),
 		  unsigned_cell(record->facility), unsigned_cell(record->sequence));
 }
@@ -55,7 +61,7 @@ void yield_log_record(struct query *q, struct call *call, const struct log_recor
 void view_log_record(struct printer *printer, const struct cell *row, uint64_t index)
 {
 	struct query *q = printer->q;
-	uint64_t level = cell_part(row, "level")->number;
+	uint64_t level = cell_part(row, "level")->kind ? cell_part(row, "level")->number : LEVEL_UNKNOWN;
 
 	print_lines(printer,
 		    level <= LEVEL_ERROR     ? STYLE_ALARM

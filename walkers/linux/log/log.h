@@ -5,6 +5,7 @@
 
 #define LEVEL_ERROR 3
 #define LEVEL_WARNING 4
+#define LEVEL_UNKNOWN 8 /* a console does not show it */
 
 struct log_record {
 	uint64_t sequence, time;
@@ -29,6 +30,11 @@ uint64_t log_size(struct query *q, const char *tag);
 /* These add to the log, and report what they cannot read. */
 void read_ring_buffer(struct query *q, struct log *log);
 void read_record_buffer(struct query *q, struct log *log);
+void read_console_log(struct query *q, struct log *log);
+
+/* What a console log says of its kernel, or NULL. */
+const char *logged_release(struct query *q);
+const char *logged_architecture(struct query *q);
 
 /* For commands whose rows are log records. */
 extern const struct column log_columns[];

@@ -1,0 +1,222 @@
+#include "walkers/linux/diagnosis/complaint.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define MAX_COMPLAINTS 10000
+/* An out-of-memory report has a line for each task; the others are short. */
+#define MAX_LINES 300
+#define MAX_OOM_LINES 200000
+
+#define NULL_DEREFERENCE "BUG: unable to handle kernel NULL pointer dereference"
+#define PAGING_REQUEST "BUG: unable to handle kernel paging request"
+#define STACK_OVERFLOW "BUG: stack guard page was hit"
+
+/* The first that matches a line is taken. */
+static const struct complaint_form forms[] = {
+	{ "Kernel panic - not syncing: ", NULL, "panic", "kernel panic", "panic", BLAME_NOBODY, true },
+
+	{ "stack guard page was hit", NULL, "stack_overflow", STACK_OVERFLOW, "stack-overflow",
+	  BLAME_RECURSION, true },
+	{ "Insufficient stack space to handle exception", NULL, "stack_overflow", STACK_OVERFLOW,
+	  "stack-overflow", BLAME_RECURSION, true },
+	{ "kernel NULL pointer dereference", NULL, "oops", NULL_DEREFERENCE, "bad-access", BLAME_INNERMOST,
+	  true },
+	{ "BUG: unable to handle ", NULL, "oops", PAGING_REQUEST, "bad-access", BLAME_INNERMOST, true },
+	{ "Unable to handle kernel ", NULL, "oops", PAGING_REQUEST, "bad-access", BLAME_INNERMOST, true },
+	{ "general protection fault", "[#", "oops", "general protection fault", "bad-access", BLAME_INNERMOST,
+	  true },
+	{ "stack segment: ", "[#", "oops", "stack segment fault", "bad-access", BLAME_INNERMOST, true },
+	{ "divide error: ", "[#", "oops", "divide error", "divide-error", BLAME_INNERMOST, true },
+	{ "double fault", "PANIC: ", "oops", "PANIC: double fault", "double-fault", BLAME_INNERMOST, true },
+	{ " corruption", "list_add", "bug", "BUG: corrupted list", "bad-access", BLAME_INNERMOST },
+	{ " corruption", "list_del", "bug", "BUG: corrupted list", "bad-access", BLAME_INNERMOST },
+	{ "list_add double add", NULL, "bug", "BUG: corrupted list", "bad-access", BLAME_INNERMOST },
+	{ "kernel BUG at ", NULL, "bug", "kernel BUG", "bug", BLAME_INNERMOST, true },
+	{ "Kernel bug detected[#", NULL, "bug", "kernel BUG", "bug", BLAME_INNERMOST, true },
+	{ "Oops - BUG", "[#", "bug", "kernel BUG", "bug", BLAME_INNERMOST, true },
+	{ "invalid opcode: ", "[#", "oops", "invalid opcode", "invalid-opcode", BLAME_INNERMOST, true },
+	{ "Internal error: ", "[#", "oops", "Internal error", "oops", BLAME_INNERMOST, true },
+	{ "Unhandled kernel unaligned access", "[#", "oops", "unaligned access", "bad-access",
+	  BLAME_INNERMOST, true },
+	{ "Oops", "[#", "oops", "Oops", "oops", BLAME_INNERMOST, true },
+
+	{ "BUG: soft lockup", NULL, "soft_lockup", "BUG: soft lockup", "stall", BLAME_LOOP },
+	{ "detected hard LOCKUP", NULL, "hard_lockup", "BUG: hard lockup", "stall", BLAME_LOOP },
+	{ "detected stall", "INFO: rcu", "rcu_stall", "INFO: rcu detected stall", "stall", BLAME_LOOP },
+	{ " for more than ", "INFO: task ", "hung_task", "INFO: task hung", "hang", BLAME_INNERMOST },
+	{ " invoked oom-killer", NULL, "oom", "Out of memory", "oom", BLAME_NOBODY },
+
+	{ "BUG: KASAN: ", NULL, "bug", "KASAN", "bad-access", BLAME_INNERMOST },
+	{ "BUG: KFENCE: ", NULL, "bug", "KFENCE", "bad-access", BLAME_INNERMOST },
+	{ "UBSAN: ", " in ", "bug", "UBSAN", "undefined", BLAME_INNERMOST },
+	{ "BUG: scheduling while atomic", NULL, "bug", "BUG: scheduling while atomic", "sleep-in-atomic",
+	  BLAME_INNERMOST },
+	{ "BUG: sleeping function called from invalid context", NULL, "bug",
+	  "BUG: sleeping function called from invalid context", "sleep-in-atomic", BLAME_INNERMOST },
+	{ "BUG: Bad page state", NULL, "bug", "BUG: Bad page state", "bad-page", BLAME_INNERMOST },
+	{ "BUG: Bad page map", NULL, "bug", "BUG: Bad page map", "bad-page-map", BLAME_INNERMOST },
+	{ "BUG: spinlock ", " on CPU#", "bug", "BUG: bad spinlock", "bad-spinlock", BLAME_INNERMOST },
+	{ "WARNING: possible ", " detected", "warning", "possible deadlock", "deadlock", BLAME_INNERMOST },
+	{ "WARNING: inconsistent lock state", NULL, "warning", "inconsistent lock state", "lock-state",
+	  BLAME_INNERMOST },
+	{ "WARNING: suspicious RCU usage", NULL, "warning", "WARNING: suspicious RCU usage", "rcu-usage",
+	  BLAME_INNERMOST },
+	{ "WARNING: CPU: ", NULL, "warning", "WARNING", "warning", BLAME_INNERMOST },
+	{ "WARNING: ", ", CPU#", "warning", "WARNING", "warning", BLAME_INNERMOST },
+};
+
+static const struct complaint_form *form_of(const struct log_record *record)
+{
+	/* Programs can write to the log, but not as the kernel. */
+	if (!record->text || record->facility)
+		return NULL;
+	for (size_t i = 0; i < COUNT_OF(forms); i++)
+		if (strstr(record->text, forms[i].marker) &&
+		    (!forms[i].also || strstr(record->text, forms[i].also)))
+			return strstr(record->text, "---[ end ") ? NULL : &forms[i];
+	return NULL;
+}
+
+bool complaint_owns(const struct complaint *complaint, const struct log_record *record)
+{
+	/* A stalled CPU is made to print its own stack. */
+	return record->text &&
+	       (record->caller == complaint->first->caller || complaint->form->blame == BLAME_LOOP);
+}
+
+const char *complaint_find(const struct complaint *complaint, const char *text)
+{
+	for (const struct log_record *record = complaint->first; record < complaint->end; record++)
+		if (complaint_owns(complaint, record) && strstr(record->text, text))
+			return strstr(record->text, text);
+	return NULL;
+}
+
+const char *complaint_message(struct query *q, const struct complaint *complaint)
+{
+	const char *rest =
+		strstr(complaint->first->text, complaint->form->marker) + strlen(complaint->form->marker);
+
+	return trimmed(q->scratch, rest, strcspn(rest, "\n"));
+}
+
+/*
+ * One event often takes several such lines: "list_del corruption", "kernel BUG at", "invalid opcode". A line
+ * that comes before the first has printed any registers or stack goes with it.
+ */
+static bool continues(const struct complaint *earlier, const struct complaint_form *form,
+		      const struct log_record *record)
+{
+	struct complaint so_far = *earlier;
+
+	so_far.end = record;
+	if (record - earlier->first > 30 || complaint_is(earlier, "panic") ||
+	    form->blame != BLAME_INNERMOST || equal(form->kind, "hung_task") ||
+	    (!complaint_is(earlier, "oops") && !complaint_is(earlier, "bug") &&
+	     !complaint_is(earlier, "stack_overflow")))
+		return false;
+	return !complaint_find(&so_far, " Comm: ") && !complaint_find(&so_far, "Call ");
+}
+
+static bool ends_complaint(const struct complaint *complaint, const struct log_record *record)
+{
+	if (complaint_is(complaint, "oom"))
+		return strstr(record->text, "Killed process");
+	return strstr(record->text, "---[ end ") || strstr(record->text, "Linux version ");
+}
+
+static void find_end(struct complaint *complaint, const struct log_record *limit)
+{
+	size_t most = complaint_is(complaint, "oom") ? MAX_OOM_LINES : MAX_LINES;
+
+	for (complaint->end = complaint->first + 1;
+	     complaint->end < limit && (size_t)(complaint->end - complaint->first) < most;)
+		if (complaint_owns(complaint, complaint->end++) &&
+		    ends_complaint(complaint, complaint->end - 1))
+			break;
+}
+
+static int64_t number_after(const struct complaint *complaint, const char *label)
+{
+	const char *found = complaint_find(complaint, label);
+
+	return found && isdigit((unsigned char)found[strlen(label)])
+		       ? strtoll(found + strlen(label), NULL, 10)
+		       : UNKNOWN_ID;
+}
+
+/* "INFO: task kworker/0:1:153 blocked" is about that task, not about the watchdog that says so. */
+static void identify_hung_task(struct query *q, struct complaint *complaint)
+{
+	const char *name =
+		strstr(complaint->first->text, complaint->form->also) + strlen(complaint->form->also);
+	const char *end = strstr(name, " blocked"),
+		   *colon = end ? memrchr(name, ':', (size_t)(end - name)) : NULL;
+
+	complaint->pid = colon ? strtoll(colon + 1, NULL, 10) : UNKNOWN_ID;
+	complaint->comm = colon ? arena_strndup(&q->target->arena, name, (size_t)(colon - name)) : NULL;
+	complaint->cpu = UNKNOWN_ID;
+}
+
+static void identify_task(struct query *q, struct complaint *complaint)
+{
+	const char *name = complaint_find(complaint, " Comm: ");
+	static const char *const followers[] = { " Kdump:", " Not tainted", " Tainted:", "\n" };
+	size_t length = name ? strlen(name += strlen(" Comm: ")) : 0;
+
+	for (size_t i = 0; name && i < COUNT_OF(followers); i++)
+		if (strstr(name, followers[i]))
+			length = MIN(length, (size_t)(strstr(name, followers[i]) - name));
+	complaint->comm = name ? arena_strndup(&q->target->arena, name, length) : NULL;
+	complaint->pid = number_after(complaint, " PID: ");
+	complaint->cpu = number_after(complaint, "CPU: ");
+}
+
+static void find_address(struct complaint *complaint)
+{
+	const char *label =
+		complaint_is(complaint, "oops") ? strstr(complaint->first->text, "address") : NULL;
+	const char *digits =
+		label ? label + strlen("address") + strspn(label + strlen("address"), ": ") : NULL;
+
+	complaint->has_address = digits && isxdigit((unsigned char)*digits);
+	if (complaint->has_address)
+		complaint->address = strtoull(digits, NULL, 16);
+}
+
+static void find_complaints(struct query *q, void *state)
+{
+	const struct log *log = kernel_log(q);
+	struct complaints *complaints = state;
+
+	FOR_EACH_IN(record, log->records) {
+		const struct complaint_form *form = form_of(record);
+		struct complaint *last = complaints->count ? &complaints->items[complaints->count - 1] : NULL;
+
+		query_step(q);
+		if (form && last && continues(last, form, record))
+			last->fatal |= form->fatal;
+		else if (form && (complaints->count < MAX_COMPLAINTS || form->fatal))
+			PUSH(&q->target->arena, complaints, { form, record, .fatal = form->fatal });
+	}
+	FOR_EACH_IN(complaint, *complaints) {
+		bool is_last = complaint == &complaints->items[complaints->count - 1];
+
+		query_step(q);
+		find_end(complaint, is_last ? log->records.items + log->records.count : complaint[1].first);
+		if (complaint_is(complaint, "hung_task"))
+			identify_hung_task(q, complaint);
+		else
+			identify_task(q, complaint);
+		find_address(complaint);
+		read_logged_stack(q, complaint);
+	}
+}
+
+const struct complaints *kernel_complaints(struct query *q)
+{
+	static const struct memo memo = { sizeof(struct complaints), find_complaints, .perishable = true };
+
+	return target_memo(q, &memo);
+}
