@@ -80,6 +80,7 @@ libinternal_la_SOURCES += walkers/linux/log/log.c
 libinternal_la_SOURCES += walkers/linux/log/log.h
 libinternal_la_SOURCES += walkers/linux/log/record_buffer.c
 libinternal_la_SOURCES += walkers/linux/log/ring_buffer.c
+libinternal_la_SOURCES += walkers/linux/mm/root_proofs.c
 libinternal_la_SOURCES += walkers/linux/mm/zones.c
 libinternal_la_SOURCES += walkers/linux/mm/whatis_command.c
 libinternal_la_SOURCES += walkers/linux/mm/whatis.h

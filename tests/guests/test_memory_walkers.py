@@ -13,6 +13,7 @@ DUMPS = [
     ("x86_64-6.1", "vmcore.zstd"),
     ("x86_64-6.12", "vmcore.zstd"),
     ("x86_64-new", "qemu.elf"),
+    ("arm64-6.1", "vmcore.zstd"),
     ("arm64-6.12-16k", "vmcore.elf"),
     ("arm64-new", "vmcore.elf"),
     ("mips-6.1-kdump", "vmcore.elf"),

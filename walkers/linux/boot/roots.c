@@ -131,10 +131,10 @@ static bool per_cpu_section_by(struct query *q, finder *find, const char *name, 
 /* BTF gives the offsets of per-CPU variables in their section, so any one that is known places them all. */
 static bool find_per_cpu(struct query *q, const char *name, uint64_t *address)
 {
-	uint64_t offset, start;
+	uint64_t offset = 0, start;
 
 	if (module_load_types(q, &q->target->main).kind ||
-	    !btf_variable_offset(q->target->main.types, name, &offset) ||
+	    (!equal(name, "__per_cpu_start") && !btf_variable_offset(q->target->main.types, name, &offset)) ||
 	    (!per_cpu_section_by(q, find_export, "kernel_cpustat", &start) &&
 	     !per_cpu_section_by(q, follow_routes, "runqueues", &start)))
 		return false;

@@ -2,6 +2,7 @@
 
 #include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/mm/nodes.h"
+#include "walkers/linux/sched/cpus.h"
 
 uint64_t node_option(struct query *q, const struct call *call)
 {
@@ -77,6 +78,25 @@ struct value vm_counter(struct query *q, const char *name, uint64_t node)
 		return SIZE_OF(q, zone).fault ? item : ABSENT;
 	return equal(item.type->name, "zone_stat_item") ? zone_counter(q, item.bits, node)
 							: node_counter(q, item.bits, node);
+}
+
+static uint64_t sum_events(struct query *q, uint64_t item)
+{
+	uint64_t sum = 0;
+
+	FOR_EACH(cpu, iterate_online_cpus(q))
+		sum += value_or(q,
+				value_index(q,
+					    GET(q, per_cpu(q, global(q, "vm_event_states"), cpu.index),
+						vm_event_state, "event"),
+					    item),
+				0);
+	return sum;
+}
+
+struct value vm_event_count(struct query *q, uint64_t item)
+{
+	return WHOLE_NUMBER(q, sum_events(q, item));
 }
 
 uint64_t pages_per_huge_page(struct query *q)

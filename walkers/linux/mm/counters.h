@@ -17,6 +17,8 @@ void require_types(struct query *q);
 struct value vm_counter(struct query *q, const char *name, uint64_t node);
 struct value zone_counter(struct query *q, uint64_t item, uint64_t node);
 struct value node_counter(struct query *q, uint64_t item, uint64_t node);
+/* `item` is a constant of `enum vm_event_item`. */
+struct value vm_event_count(struct query *q, uint64_t item);
 /* What one transparent huge page adds to a counter of them, and how many pages it has. */
 uint64_t huge_page_increment(struct query *q);
 uint64_t pages_per_huge_page(struct query *q);

@@ -32,11 +32,6 @@ static struct value pages(struct query *q, const char *counter)
 	return vm_counter(q, counter, ALL_NODES);
 }
 
-static struct value variable(struct query *q, const char *name)
-{
-	return global(q, name);
-}
-
 static uint64_t sum_managed(struct query *q, uint64_t node, bool only_high)
 {
 	uint64_t sum = 0;
@@ -132,15 +127,40 @@ static struct value swap_free(struct query *q, const char *unused)
 	return value_subtract(q, usage.total, usage.used);
 }
 
+/* Where zswap's variables cannot be reached, it is still known to be empty if it has never stored a page. */
+static struct value zswap_figure(struct query *q, struct value figure)
+{
+	uint64_t event, stored;
+
+	if (!value_peek(q, constant(q, "ZSWPOUT"), &event))
+		return ABSENT;
+	return figure.fault == FAULT_NO_SYMBOL && value_peek(q, vm_event_count(q, event), &stored) && !stored
+		       ? value_number(q, 0)
+		       : figure;
+}
+
 static struct value zswap_pool(struct query *q, const char *unused)
 {
-	return constant(q, "ZSWPIN").fault ? ABSENT : zswap_pool_kib(q);
+	return zswap_figure(q, zswap_pool_kib(q));
 }
 
 static struct value zswap_stored(struct query *q, const char *unused)
 {
-	return constant(q, "ZSWPIN").fault ? ABSENT
-					   : GET(q, global(q, "zswap_stored_pages"), atomic_t, "counter");
+	return zswap_figure(q, GET(q, global(q, "zswap_stored_pages"), atomic_t, "counter"));
+}
+
+static uint64_t sum_cma(struct query *q)
+{
+	uint64_t sum = 0;
+
+	FOR_EACH(zone, iterate_zones(q))
+		sum += value_or(q, GET(q, zone.value, zone, "cma_pages"), 0);
+	return sum;
+}
+
+static struct value cma_total(struct query *q, const char *unused)
+{
+	return HAS(q, zone, "cma_pages") ? WHOLE_NUMBER(q, sum_cma(q)) : global(q, "totalcma_pages");
 }
 
 static struct value pages_in_hugetlb_page(struct query *q, struct value hstate)
@@ -309,7 +329,7 @@ static const struct line lines[] = {
 	{ "ShmemPmdMapped", { "NR_SHMEM_PMDMAPPED" }, THP },
 	{ "FileHugePages", { "NR_FILE_THPS" }, THP },
 	{ "FilePmdMapped", { "NR_FILE_PMDMAPPED" }, THP },
-	{ "CmaTotal", .compute = variable, .argument = "totalcma_pages", .needs = "cma_alloc" },
+	{ "CmaTotal", .compute = cma_total, .needs = "cma_alloc" },
 	{ "CmaFree", { "NR_FREE_CMA_PAGES" }, .needs = "cma_alloc" },
 	{ "Unaccepted", { "NR_UNACCEPTED" } },
 	{ "Balloon", { "NR_BALLOON_PAGES" } },

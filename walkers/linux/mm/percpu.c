@@ -7,6 +7,29 @@
 #define MAX_SLOTS 256
 #define MAX_CHUNK_SIZE GIB
 
+static uint64_t cpu_offset(struct query *q, uint64_t cpu)
+{
+	uint64_t offset = value_or(q, per_cpu(q, value_at(&void_type, NULL, 1), cpu), 1) - 1;
+
+	return sign_extend(offset, 8 * q->target->machine.word_size);
+}
+
+static uint64_t without_offset(struct query *q, uint64_t address, uint64_t cpu)
+{
+	return (address - cpu_offset(q, cpu)) & low_bits(8 * q->target->machine.word_size);
+}
+
+/* A chunk's base address is that of its lowest unit, which need not be CPU 0's. */
+static uint64_t lowest_offset(struct query *q)
+{
+	uint64_t lowest = cpu_offset(q, 0);
+
+	FOR_EACH(cpu, iterate_possible_cpus(q))
+		if ((int64_t)(cpu_offset(q, cpu.index) - lowest) < 0)
+			lowest = cpu_offset(q, cpu.index);
+	return lowest;
+}
+
 static bool bit_is_set(struct query *q, struct value words, uint64_t bit)
 {
 	uint64_t width = 8 * (uint64_t)q->target->machine.word_size;
@@ -41,11 +64,10 @@ static bool is_in_chunk(struct query *q, struct value chunk, uint64_t address, s
 	    !value_get(q, GET(q, chunk, pcpu_chunk, "start_offset"), &before) ||
 	    !value_get(q, GET(q, chunk, pcpu_chunk, "end_offset"), &after))
 		return false;
+	base -= lowest_offset(q);
 	FOR_EACH(cpu, iterate_possible_cpus(q)) {
-		struct range copy = {
-			base + value_or(q, value_index(q, global(q, "pcpu_unit_offsets"), cpu.index), 0),
-			MIN(pages * page_size(q), MAX_CHUNK_SIZE)
-		};
+		struct range copy = { base + cpu_offset(q, cpu.index),
+				      MIN(pages * page_size(q), MAX_CHUNK_SIZE) };
 
 		/* The first chunks begin and end inside pages that they share. */
 		if (range_holds(copy, address) && address >= copy.start + before &&
@@ -61,8 +83,10 @@ static bool is_in_chunk(struct query *q, struct value chunk, uint64_t address, s
 static bool is_dynamic(struct query *q, uint64_t address, struct percpu_place *place)
 {
 	struct value reserved = global(q, "pcpu_reserved_chunk");
+	struct value per_type =
+		either(global(q, "pcpu_nr_slots"), value_offset(q, global(q, "pcpu_free_slot"), 2));
 	/* From 5.9 to 5.13 a second set of slots holds the chunks that are charged to cgroups. */
-	uint64_t slots = value_or(q, global(q, "pcpu_nr_slots"), 0) *
+	uint64_t slots = value_or(q, per_type, 0) *
 			 value_or(q, either(constant(q, "PCPU_NR_CHUNK_TYPES"), value_number(q, 1)), 1);
 
 	if (value_is_set(q, reserved) && is_in_chunk(q, reserved, address, place))
@@ -75,22 +99,22 @@ static bool is_dynamic(struct query *q, uint64_t address, struct percpu_place *p
 	return false;
 }
 
-static uint64_t without_offset(struct query *q, uint64_t address, uint64_t cpu)
-{
-	uint64_t offset = value_or(q, per_cpu(q, value_at(&void_type, NULL, 1), cpu), 1) - 1;
-
-	return (address - offset) & low_bits(8 * q->target->machine.word_size);
-}
-
 static bool is_static(struct query *q, uint64_t address, struct percpu_place *place)
 {
-	uint64_t start, end;
+	struct value reserved = global(q, "pcpu_reserved_chunk"),
+		     start = address_of_symbol(q, "__per_cpu_start");
+	/* The first chunk of the lowest unit begins where its variables end. */
+	struct value chunk_start = value_add(q, GET(q, reserved, pcpu_chunk, "base_addr"),
+					     GET(q, reserved, pcpu_chunk, "start_offset"));
+	struct value end = either(address_of_symbol(q, "__per_cpu_end"),
+				  value_offset(q, chunk_start, -lowest_offset(q)));
+	struct value size = value_subtract(q, end, start);
+	uint64_t first, length;
 
-	if (!value_get(q, address_of_symbol(q, "__per_cpu_start"), &start) ||
-	    !value_get(q, address_of_symbol(q, "__per_cpu_end"), &end))
+	if (!value_get(q, start, &first) || !value_get(q, size, &length))
 		return false;
 	FOR_EACH(cpu, iterate_possible_cpus(q))
-		if (without_offset(q, address, cpu.index) - start < end - start) {
+		if (without_offset(q, address, cpu.index) - first < length) {
 			*place = (struct percpu_place){ cpu.index, .is_static = true };
 			return true;
 		}

@@ -38,23 +38,9 @@ static struct value numa_counter(struct query *q, uint64_t item, uint64_t node)
 	return WHOLE_NUMBER(q, sum_numa(q, item, node));
 }
 
-static uint64_t sum_events(struct query *q, uint64_t item)
-{
-	uint64_t sum = 0;
-
-	FOR_EACH(cpu, iterate_online_cpus(q))
-		sum += value_or(q,
-				value_index(q,
-					    GET(q, per_cpu(q, global(q, "vm_event_states"), cpu.index),
-						vm_event_state, "event"),
-					    item),
-				0);
-	return sum;
-}
-
 static struct value event_counter(struct query *q, uint64_t item, uint64_t node)
 {
-	return WHOLE_NUMBER(q, sum_events(q, item));
+	return vm_event_count(q, item);
 }
 
 /* /proc shows sectors as KiB, and transparent huge pages by their number. */

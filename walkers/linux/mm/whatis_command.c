@@ -79,7 +79,8 @@ static uint64_t parse_address(struct query *q, const char *text)
 		return address;
 	if (symbol_find(q, ANY_MODULE, text, &symbol).kind)
 		query_fail_usage(
-			q, "whatis: '%s' is neither a hexadecimal address nor a symbol; see 'help whatis'",
+			q,
+			"whatis: '%s' is neither a hexadecimal address nor a symbol; for a type, use 'type'",
 			text);
 	return symbol.address;
 }
