@@ -22,6 +22,7 @@ tests_libkit_la_SOURCES += tests/kit/kdump.c
 tests_libkit_la_SOURCES += tests/kit/kit.c
 tests_libkit_la_SOURCES += tests/kit/kit.h
 check_PROGRAMS += tests/unit/test_memory
+check_PROGRAMS += tests/unit/test_maple
 
 # The guests' tests run it on each kernel.
 noinst_PROGRAMS = tests/list-paths

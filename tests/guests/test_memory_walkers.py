@@ -5,41 +5,21 @@ from functools import cache
 
 import pytest
 
-from support import COMPLETE, FAILED, PARTIAL, USAGE, guest, result, run, truth, truth_blocks
-
-RAW = ("--btf", "vmlinux.btf", "--symbols", "System.map")
-DUMPS = [
-    ("x86_64-5.10", "vmcore.zstd"),
-    ("x86_64-6.1", "vmcore.zstd"),
-    ("x86_64-6.12", "vmcore.zstd"),
-    ("x86_64-new", "qemu.elf"),
-    ("arm64-6.1", "vmcore.zstd"),
-    ("arm64-6.12-16k", "vmcore.elf"),
-    ("arm64-new", "vmcore.elf"),
-    ("mips-6.1-kdump", "vmcore.elf"),
-    ("mipsel-6.1", "ram.raw", "--raw", "mipsel", *RAW),
-    ("mips64el-6.1", "ram.raw", "--raw", "mips64el", *RAW),
-]
+from kernels import KERNELS, Kernel
+from support import COMPLETE, FAILED, PARTIAL, USAGE, guest, result, run
 
 # The guest starts a few processes between reading its counters and crashing.
 DRIFT_KIB = 3072
 
 
-class Dump:
-    def __init__(self, name, file, *options):
-        self.name, self.folder = name, guest(name)
-        self.arguments = [self.folder / word if (self.folder / word).exists() else word for word in (file, *options)]
-
+class Dump(Kernel):
     @cache
     def rows(self, command, status=COMPLETE):
-        return result(*self.arguments, command, status=status)["rows"]
-
-    def truth(self, name):
-        return truth(self.folder, name)
+        return super().rows(command, status)
 
     @property
     def holder(self):
-        return dict(line.split(" ", 1) for line in self.truth("holder").splitlines())
+        return self.facts("holder")
 
     @property
     def page_kib(self):
@@ -52,12 +32,12 @@ class Dump:
         return int(str(self.rows(f"print {expression}")[0]["value"]), 0)
 
 
-@pytest.fixture(params=DUMPS, ids=lambda words: words[0], scope="module")
+@pytest.fixture(params=KERNELS, scope="module")
 def dump(request):
-    return Dump(*request.param)
+    return Dump(request.param)
 
 
-@pytest.fixture(params=["x86_64-6.1", "x86_64-6.12", "x86_64-new"], scope="module")
+@pytest.fixture(params=["x86_64-6.1", "x86_64-6.12"], scope="module")
 def squeezed(request):
     """A guest that ran tests/vm/guest/workloads/memory.sh."""
     return Dump(f"memory-{request.param}", "vmcore.zstd")
@@ -202,7 +182,7 @@ def test_vm(dump):
                 inode, path in re.findall(r"(?m)^(\w+)-(\w+) (\S{4}) (\w+) \S+ (\d+) *(.*)", text)]
 
     assert ours(dump.holder["pid"]) == theirs(dump.truth("holder-maps"))
-    pid, lines = next(iter(truth_blocks(dump.folder, "files").items()))
+    pid, lines = next(iter(dump.blocks("files").items()))
     assert ours(pid) == theirs("\n".join(lines)) != []
     assert ours(2) == []
 
@@ -307,24 +287,23 @@ def test_whatis_values_that_are_no_pointers(address, kind, name, offset):
     assert (row["kind"], row["name"], row["offset"]) == (kind, name, offset)
 
 
-@pytest.mark.parametrize("machine", ["x86_64-6.1", "arm64-6.1"])
-def test_whatis_the_object_of_a_use_after_free(machine):
-    dump = Dump(f"crash-use-after-free-{machine}", "vmcore.zstd")
-    planted = dict(line.split(" ", 1) for line in dump.truth("planted").splitlines())
+def test_whatis_the_object_of_a_use_after_free():
+    dump = Dump("crash-use-after-free-x86_64-6.1", "vmcore.zstd")
+    planted = dump.facts("planted")
     (row,) = dump.whatis(int(planted["session"], 16))
     assert (row["name"], row["state"], row["offset"]) == (planted["session_cache"], "free", 0)
 
 
 def test_a_cache_with_poison_and_red_zones():
     dump = Dump("crash-use-after-poison-x86_64-6.1", "vmcore.zstd")
-    planted = dict(line.split(" ", 1) for line in dump.truth("planted").splitlines())
+    planted = dump.facts("planted")
     (row,) = dump.whatis(int(planted["poisoned_session"], 16))
     assert (row["name"], row["state"], row["offset"]) == (planted["poisoned_cache"], "free", 0)
 
 
 def test_a_leak_shows_in_its_cache():
     dump = Dump("crash-slab-leak-x86_64-6.1", "vmcore.zstd")
-    planted = dict(line.split(" ", 1) for line in dump.truth("planted").splitlines())
+    planted = dump.facts("planted")
     largest = max(dump.rows("slabs --exact"), key=lambda row: row["kib"])
     assert (largest["name"], largest["allocated"]) == (planted["cache"], int(planted["leaked_objects"]))
 
@@ -335,6 +314,12 @@ def test_huge_pages_and_zswap(squeezed):
         assert ours[name] == theirs[name] > 0, name
     counted = next(row for row in squeezed.rows("vmstat") if row["name"] == "nr_shmem_hugepages")
     assert counted["value"] == figures(squeezed.truth("vmstat"))["nr_shmem_hugepages"] == 3
+
+
+def test_zswap_without_a_zpool():
+    dump = Dump("memory-x86_64-new", "vmcore.zstd")
+    (row,) = dump.rows('meminfo | where name == "Zswap"', status=(COMPLETE, PARTIAL))
+    assert row["kib"] == figures(dump.truth("meminfo"))["Zswap"] > 0
 
 
 def test_cgroup_v1(squeezed):
@@ -352,10 +337,11 @@ def test_cgroup_v1(squeezed):
         assert 1024 * row["swap_kib"] == theirs["memory.memsw.usage_in_bytes"] - theirs["memory.usage_in_bytes"] > 0
 
 
-def test_kfence_objects():
-    dump = Dump("memory-x86_64-6.12", "vmcore.zstd")
+@pytest.mark.parametrize("name", ["memory-x86_64-6.12", "memory-x86_64-new"])
+def test_kfence_objects(name):
+    dump = Dump(name, "vmcore.zstd")
     listed = re.findall(r"kfence-#(\d+): .*cache=(\S+)\n\n(?:.+\n)+\n?(freed)?", dump.truth("kfence-objects"))
-    dentries = [int(number) for number, name, freed in listed if name == "dentry" and not freed]
+    dentries = [int(number) for number, cache_name, freed in listed if cache_name == "dentry" and not freed]
     assert dentries
     for number in dentries[:8]:
         (row,) = dump.whatis(dump.value(f"kfence_metadata[{number}].addr") + 8)

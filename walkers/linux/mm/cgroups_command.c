@@ -8,6 +8,7 @@
 struct row {
 	struct value memcg;
 	bool dying;
+	struct fault doubt; /* why it is not known whether it is dying */
 };
 
 static const struct row *row_of(const struct item *item)
@@ -56,7 +57,7 @@ static struct cell controllers_cell(struct query *q, struct value cgroup)
 
 static struct cell dying_cell(struct query *q, const struct item *item)
 {
-	return bool_cell(row_of(item)->dying);
+	return row_of(item)->doubt.kind ? fault_cell(row_of(item)->doubt) : bool_cell(row_of(item)->dying);
 }
 
 static struct cell tasks_cell(struct query *q, const struct item *item)
@@ -172,9 +173,11 @@ static void yield_hierarchy(struct query *q, struct call *call, struct value roo
 {
 	FOR_EACH(css, iterate_css_tree(q, GET(q, root, cgroup, "self"))) {
 		struct value cgroup = CONTAINER_OF(q, css.value, cgroup, "self");
-		struct row row = { AS(q, controller_of(q, cgroup, "memory_cgrp_id"), mem_cgroup),
-				   css_is_dying(q, css.value) };
+		struct row row = { AS(q, controller_of(q, cgroup, "memory_cgrp_id"), mem_cgroup) };
+		struct fault doubt = CAPTURE_FAULT(q, row.dying = css_is_dying(q, css.value));
 
+		row.doubt = doubt;
+		query_report(q, doubt);
 		if (!row.memcg.fault && css_is_dying(q, GET(q, row.memcg, mem_cgroup, "css")))
 			row.memcg = ABSENT;
 		if (row.dying ? !map_find(with_dying_memcg, cgroup.bits) : !call_option(call, "dying"))

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "walkers/linux/fs/paths.h"
+#include "walkers/linux/fs/files.h"
 #include "walkers/linux/mm/collected.h"
 #include "walkers/linux/mm/counters.h"
 #include "walkers/linux/mm/memmap.h"
@@ -112,9 +112,7 @@ struct value zswap_pool_kib(struct query *q)
 
 static struct cell path_cell(struct query *q, struct value area)
 {
-	struct location location = location_of(q, GET(q, area, swap_info_struct, "swap_file.f_path"));
-
-	return text_cell(location_path(q, location, NAMESPACE_ROOT, NULL));
+	return text_cell(file_path(q, GET(q, area, swap_info_struct, "swap_file")));
 }
 
 static struct cell type_cell(struct query *q, struct value area)

@@ -1,4 +1,5 @@
-#include "walkers/linux/fs/paths.h"
+#include "walkers/linux/fs/files.h"
+#include "walkers/linux/fs/supers.h"
 #include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/mm/vma.h"
 #include "walkers/linux/sched/tasks.h"
@@ -8,7 +9,6 @@
 #define VMA_WRITE 0x2U
 #define VMA_EXECUTE 0x4U
 #define VMA_MAY_SHARE 0x80U
-#define MINOR_BITS 20
 
 static struct cell perms_cell(struct query *q, struct value vma)
 {
@@ -27,11 +27,9 @@ static struct cell offset_cell(struct query *q, struct value vma)
 
 static struct cell device_cell(struct query *q, struct value vma)
 {
-	uint64_t device;
+	struct value super = GET(q, vma, vm_area_struct, "vm_file?.f_inode.i_sb");
 
-	if (!value_get(q, GET(q, vma, vm_area_struct, "vm_file?.f_inode.i_sb.s_dev"), &device))
-		return NULL_CELL;
-	return printf_cell(q, "%" PRIu64 ":%" PRIu64, device >> MINOR_BITS, device & low_bits(MINOR_BITS));
+	return value_is_absent(super) ? NULL_CELL : super_device_cell(q, super);
 }
 
 static const char *anonymous_name(struct query *q, struct value vma)
@@ -61,10 +59,7 @@ static struct cell path_cell(struct query *q, struct value vma)
 {
 	struct value file = GET(q, vma, vm_area_struct, "vm_file?");
 
-	if (value_is_absent(file))
-		return text_cell(anonymous_name(q, vma));
-	return text_cell(
-		location_path(q, location_of(q, GET(q, file, file, "f_path")), NAMESPACE_ROOT, NULL));
+	return text_cell(value_is_absent(file) ? anonymous_name(q, vma) : file_path(q, file));
 }
 
 static void prepare_vm(struct query *q, struct call *call)
