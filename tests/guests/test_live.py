@@ -24,6 +24,18 @@ COMMANDS = {
     "sym": "sym init_task",
     "module-sym": "sym xfs_file_open",
     "vtop": "vtop STEXT",
+    "meminfo": "meminfo",
+    "vmstat": "vmstat",
+    "zones": "zones",
+    "free-lists": "zones | head 1 | free-lists",
+    "slabs": "slabs",
+    "objects": "objects kmem_cache",
+    "vmalloc": "vmalloc",
+    "page": "page STEXT",
+    "vm": "vm 1",
+    "swap": "swap",
+    "cgroups": "cgroups",
+    "whatis": "ps 1 | whatis",
 }
 
 
@@ -111,6 +123,16 @@ def test_modules_and_mounts(live):
     mounts = [line.split()[1].replace("\\040", " ") for line in live.truth("mounts").splitlines()]
     assert [(row["name"], int(row["address"], 16)) for row in live.rows("mod")] == modules
     assert [row["target"] for row in live.rows("mounts")] == mounts
+
+
+def test_memory(live):
+    theirs = dict(re.findall(r"(?m)^(\S+): +(\d+)", live.truth("meminfo")))
+    ours = {row["name"]: row["kib"] for row in live.rows("meminfo")}
+    assert list(ours) == list(theirs) and ours["MemTotal"] == int(theirs["MemTotal"])
+    caches = [line.split()[0] for line in live.truth("slabinfo").splitlines()[2:]]
+    assert [row["name"] for row in live.rows("slabs")] == caches
+    assert {row["address"] for row in live.rows("objects")} == {row["cache"] for row in live.rows("slabs")}
+    assert [(row["name"], row["state"]) for row in live.rows("whatis")] == [("task_struct", "allocated")]
 
 
 def test_log(live):
