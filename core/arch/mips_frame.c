@@ -38,6 +38,7 @@ enum function_code {
 
 #define MAX_FRAME_SIZE (1 << 24)
 #define K0 26
+#define NOP 0
 #define ERET 0x42000018
 /* Release 6's compact forms of `jr ra` and `jalr`. */
 #define JRC_RA 0xd81f0000
@@ -163,9 +164,15 @@ static void apply(uint32_t word, struct mips_frame *frame)
 static void run_instruction(struct analysis *analysis, size_t index, struct mips_frame *frame)
 {
 	struct mips_frame before = *frame;
+	uint32_t word = analysis->code[index];
 
-	apply(analysis->code[index], frame);
-	if (index == analysis->goal && !analysis->found) {
+	/* Only a call to the tracer's hook moves sp in its delay slot, and the hook moves it back. */
+	if (index && flow_of(analysis->code[index - 1]) == FLOW_CALL && split(word).opcode == OP_ADDIU &&
+	    split(word).rt == MIPS_SP)
+		word = NOP;
+	apply(word, frame);
+	/* A path that gets to a call without saving ra is one that never runs. */
+	if (index == analysis->goal && !analysis->found && (frame->ra_slot || !analysis->returned_to)) {
 		analysis->result = analysis->returned_to ? *frame : before;
 		analysis->found = true;
 	}
@@ -190,13 +197,10 @@ static void take_branch(struct analysis *analysis, size_t index, enum flow flow,
 	struct mips_frame before = frame;
 
 	run_instruction(analysis, index + 1, &frame);
-	if (flow == FLOW_CALL) {
-		/* Only a call to the tracer's hook moves sp here, and the hook moves it back. */
-		frame.size = before.size;
+	if (flow == FLOW_CALL)
 		PUSH(analysis->scratch, &analysis->after_calls, { index + 2, frame });
-	} else if (flow != FLOW_LEAVE) {
+	else if (flow != FLOW_LEAVE)
 		PUSH(analysis->scratch, &analysis->branches, { branch_target(analysis, index), frame });
-	}
 	if (flow == FLOW_BRANCH || flow == FLOW_BRANCH_LIKELY)
 		PUSH(analysis->scratch, &analysis->branches,
 		     { index + 2, flow == FLOW_BRANCH ? frame : before });

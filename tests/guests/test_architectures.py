@@ -3,10 +3,8 @@ import re
 
 import pytest
 
-from support import FAILED, guest, result, rows, run, truth, truth_blocks
-from test_triage import Dump
-
-MALTA = ("--btf", "vmlinux.btf", "--symbols", "System.map")
+from kernels import DEBIAN_MIPS, Kernel
+from support import FAILED, guest, result, rows, run, truth_blocks
 
 # The architecture's name and the levels of its page tables, by dump.
 MACHINES = {
@@ -18,16 +16,12 @@ MACHINES = {
     ("arm64-new", "vmcore.elf"): ("arm64", "pgd p4d pud pmd pte"),
     ("mips-6.1-kdump", "vmcore.elf"): ("mips", "pgd pte"),
     ("mips-6.1-btf", "ram.raw", "--raw", "mips"): ("mips", "pgd pte"),
-    ("mipsel-6.1", "ram.raw", "--raw", "mipsel", *MALTA): ("mipsel", "pgd pte"),
-    ("mips64el-6.1", "ram.raw", "--raw", "mips64el", *MALTA): ("mips64el", "pgd pmd pte"),
+    ("mipsel-6.1", "ram.raw", "--raw", "mipsel", *DEBIAN_MIPS): ("mipsel", "pgd pte"),
+    ("mips64el-6.1", "ram.raw", "--raw", "mips64el", *DEBIAN_MIPS): ("mips64el", "pgd pmd pte"),
     ("mips64el-6.1", "ram.raw", "--btf", "vmlinux.btf", "--raw", "mips64el"): ("mips64el", "pgd pmd pte"),
 }
 
 on_every_machine = pytest.mark.parametrize("words", MACHINES, ids=lambda words: "/".join(words[:3]))
-
-
-def facts(folder, name):
-    return dict(line.split(" ", 1) for line in truth(folder, name).splitlines())
 
 
 def describe(frame):
@@ -36,8 +30,8 @@ def describe(frame):
 
 @on_every_machine
 def test_a_users_page_is_where_pagemap_said(words):
-    dump = Dump(*words)
-    holder = facts(dump.folder, "holder")
+    dump = Kernel(*words)
+    holder = dump.facts("holder")
     (row,) = dump.rows(f"vtop --pid {holder['pid']} {int(holder['marked_virtual'], 16) + 5:#x}")
     assert int(row["physical"], 16) == int(holder["marked_physical"], 16) + 5
     assert (row["page_size"], row["contents"]) == (int(holder["page_size"]), "present")
@@ -50,7 +44,7 @@ def test_a_users_page_is_where_pagemap_said(words):
 
 @on_every_machine
 def test_the_kernels_code_is_where_iomem_said(words):
-    dump = Dump(*words)
+    dump = Kernel(*words)
     start, end = (int(number, 16) for number in re.search(r"(\w+)-(\w+) : Kernel code", dump.truth("iomem")).groups())
     (address,) = re.findall(r"(?m)^(\w+) T schedule$", dump.truth("kallsyms"))
     (row,) = dump.rows(f"vtop {address}")
@@ -59,7 +53,7 @@ def test_the_kernels_code_is_where_iomem_said(words):
 
 @on_every_machine
 def test_a_slim_dump_gives_the_same_answers(words, tmp_path):
-    dump = Dump(*words)
+    dump = Kernel(*words)
     dump.rows(f"slim {tmp_path / 'slim'}")
     options = [word for i, word in enumerate(dump.arguments) if i and "--raw" not in dump.arguments[i - 1:i + 1]]
     for command in ("sys", "mod", "mounts", "log", "bt --all", "bt --running"):
@@ -68,7 +62,7 @@ def test_a_slim_dump_gives_the_same_answers(words, tmp_path):
 
 def test_vtop_says_what_it_cannot_do():
     dump = guest("arm64-6.1") / "vmcore.zstd"
-    holder = facts(dump.parent, "holder")
+    holder = Kernel("arm64-6.1").facts("holder")
     assert rows(dump, f"vtop --pid {holder['pid']} {holder['marked_virtual']}")[0]["contents"] == "excluded"
     assert "--pid" in run(dump, "vtop", holder["marked_virtual"]).stderr
     assert "kernel thread" in run(dump, "vtop --pid 2 0x1000", status=FAILED).stderr
@@ -80,7 +74,7 @@ def test_every_arm64_cpu_has_a_whole_stack(name, file):
     tasks = rows(guest(name) / file, "bt --running")
     assert [task["cpu"] for task in tasks] == [0, 1]
     for task in tasks:
-        outermost = {"__primary_switched", "__secondary_switched"} if task["pid"] == 0 else {"el0t_64_sync", "ret_from_fork"}
+        outermost = {"el0t_64_sync", "ret_from_fork"} if task["pid"] else {"__primary_switched", "__secondary_switched"}
         assert task["frames"][-1]["function"] in outermost
 
 
@@ -106,7 +100,7 @@ def test_arm64_crashes_unwind_as_the_kernel_printed_them(cause):
 @pytest.mark.parametrize("name", ["graph-x86_64-5.10", "graph-x86_64-6.1", "graph-arm64-6.1"])
 def test_return_addresses_that_the_graph_tracer_replaced(name):
     folder = guest(name)
-    pid = int(facts(folder, "planted")["hooked_pid"])
+    pid = int(Kernel(name, "vmcore.zstd").facts("planted")["hooked_pid"])
     expected = [line.split()[1] for line in truth_blocks(folder, "stacks")[pid]]
     (task,) = rows(folder / "vmcore.zstd", "bt", pid)
     assert len(expected) > 3

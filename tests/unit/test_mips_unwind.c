@@ -72,8 +72,9 @@ static void an_early_load_and_the_tracers_hook_change_nothing(void **state)
 
 static void a_case_of_a_switch_is_assumed_to_have_the_usual_frame(void **state)
 {
-	static const uint32_t code[] = { PUSH_32, SWITCH, SAVE_RA, CALL, NOP, LOAD_RA, RETURN, POP_32 };
-	struct mips_frame frame = RETURNED_TO(code, 5);
+	static const uint32_t code[] = { PUSH_32, SAVE_RA, CALL,    PUSH_8, SWITCH, NOP,
+					 CALL,	  NOP,	   LOAD_RA, RETURN, POP_32 };
+	struct mips_frame frame = RETURNED_TO(code, 8);
 
 	assert_true(frame.assumed && frame.size == 32 && frame.ra_slot == 4);
 }

@@ -141,6 +141,7 @@ struct fault arm64_unwind(struct query *q, struct value task, const struct frame
 	if (caller_is_in_link_register(q, frame)) {
 		register_set(&caller->registers, ARM64_PC, arm64_kernel_pc(q, get(frame, ARM64_LR)));
 		register_set(&caller->registers, ARM64_FP, get(frame, ARM64_FP));
+		caller->registers.value[ARM64_SP] = get(frame, ARM64_SP);
 		return NO_FAULT;
 	}
 	/* Until 5.14 a kernel thread's chain ended with no last record. */

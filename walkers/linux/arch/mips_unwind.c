@@ -18,7 +18,8 @@ bool mips_is_exit_path(struct query *q, uint64_t pc)
 {
 	struct symbol symbol;
 
-	return !symbol_at(q, pc, &symbol).kind && symbol.address == pc && strstr(symbol.name, "ret_from_");
+	return !symbol_at(q, pc, &symbol).kind && symbol.address == pc &&
+	       (strstr(symbol.name, "ret_from_") || equal(symbol.name, "restore_all"));
 }
 
 static bool is_outermost(const struct symbol *function)
