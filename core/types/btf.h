@@ -17,7 +17,7 @@ uint64_t btf_size_from_header(const uint8_t *header);
 struct fault btf_open(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
 		      struct type_source **source);
 
-/* A variable's offset in its section. The kernel's BTF lists the per-CPU variables. */
+/* A per-CPU variable's offset in their section. False for any other variable. */
 bool btf_variable_offset(struct type_source *source, const char *name, uint64_t *offset);
 
 /* Raw BTF, or an ELF file with a .BTF section. Failures end the query. */

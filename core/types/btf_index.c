@@ -248,7 +248,8 @@ bool btf_variable_offset(struct type_source *source, const char *name, uint64_t 
 	struct btf_record section;
 
 	for (uint32_t i = 0; variable && i < btf->count; i++) {
-		if (btf->kinds[i] != BTF_DATASEC || !btf_record(btf, btf->first_id + i, &section))
+		if (btf->kinds[i] != BTF_DATASEC || !btf_record(btf, btf->first_id + i, &section) ||
+		    !equal(btf_string(btf, section.name), ".data..percpu"))
 			continue;
 		for (size_t j = 0; j < section.count; j++) {
 			if (btf_word(&section, 3 * j) == variable) {

@@ -64,7 +64,7 @@ def test_slim_keeps_what_was_searched_for(name, scratch):
 
 def test_a_note_without_the_count_of_symbols(scratch):
     sound = guest("x86_64-6.12") / "vmcore.zstd"
-    (scratch / "dump").write_bytes(sound.read_bytes().replace(b"SYMBOL(kallsyms_num_syms)", b"SYMBOL(something_else_xx)"))
+    (scratch / "dump").write_bytes(sound.read_bytes().replace(b"(kallsyms_num_syms)", b"(something_else_xx)"))
     assert answers(scratch / "dump") == answers(sound)
 
 
@@ -119,7 +119,8 @@ def test_mips_without_any_vmcoreinfo(name, scratch):
 @pytest.mark.parametrize("arch", ["mipsel", "mips64el"])
 def test_system_map_is_relocated(arch):
     folder, raw, files = mips_arguments(f"{arch}-6.1")
-    running = {(int(address, 16), name) for address, name in re.findall(r"(?m)^(\w+) [tT] (\w+)$", truth(folder, "kallsyms"))}
+    running = {(int(address, 16), name)
+               for address, name in re.findall(r"(?m)^(\w+) [tT] (\w+)$", truth(folder, "kallsyms"))}
     found = {(int(row["address"], 16), row["name"]) for row in rows(*raw, *files, folder / "ram.raw", "sym --all")}
     assert len(running) > 30000 and running <= found
 

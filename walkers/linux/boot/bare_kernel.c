@@ -51,7 +51,7 @@ static void collect(struct query *q, struct window piece, struct signature *sign
 		uint64_t place = piece.address + (uint64_t)(at - piece.bytes);
 		size_t count = signature->places.count;
 
-		if (at[1] == signature->bytes[1] && !memcmp(at, signature->bytes, signature->size) &&
+		if (at[1] == (uint8_t)signature->bytes[1] && !memcmp(at, signature->bytes, signature->size) &&
 		    count < signature->limit && (!count || place > signature->places.items[count - 1]))
 			PUSH(q->scratch, &signature->places, place);
 	}

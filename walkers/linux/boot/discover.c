@@ -184,11 +184,13 @@ static struct fault explain_absence(struct query *q, const struct discovery *dis
 	const char *path = q->target->path, *advice = "its pages are lost";
 
 	if (!discovery->misfit)
-		return fault_printf(
-			q, FAULT_NO_SYMBOL,
-			"%s has no VMCOREINFO, and no Linux kernel for %s was found in it: if it was "
-			"built without CONFIG_KALLSYMS_ALL, supply its System.map with --symbols",
-			path, q->target->machine.arch->name);
+		return fault_printf(q, FAULT_NO_SYMBOL,
+				    "%s has no VMCOREINFO, and no Linux kernel for %s was found in it: %s",
+				    path, q->target->machine.arch->name,
+				    target_setting(q->target, "symbols") || target_setting(q->target, "elf")
+					    ? "are the given symbols those of its build?"
+					    : "if it was built without CONFIG_KALLSYMS_ALL, supply its "
+					      "System.map with --symbols");
 
 	const char *start = strstr(discovery->misfit, start_key);
 

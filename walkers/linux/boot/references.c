@@ -148,7 +148,7 @@ static bool describe_x86_opcode(const uint8_t *opcode, unsigned *size, unsigned 
 	*constant = 0;
 	if (escaped) { /* movzb, movsb, cmpxchg, imul */
 		*size = *opcode >= 0xb6 ? 1 : *size;
-		return memchr("\xb6\xbe\xb1\xaf", *opcode, 4);
+		return *opcode && strchr("\xb6\xbe\xb1\xaf", *opcode);
 	}
 	switch (*opcode) {
 	case 0x80: /* arithmetic on a byte */
@@ -169,7 +169,7 @@ static bool describe_x86_opcode(const uint8_t *opcode, unsigned *size, unsigned 
 		*size = 0;
 		return true;
 	default: /* mov, cmp, add, sub */
-		return memchr("\x8b\x89\x3b\x39\x03\x2b", *opcode, 6);
+		return *opcode && strchr("\x8b\x89\x3b\x39\x03\x2b", *opcode);
 	}
 }
 
