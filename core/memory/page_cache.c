@@ -1,6 +1,8 @@
 /* A chained hash table over slots that are handed out in order and then evicted by the clock algorithm. */
 #include "core/memory/page_cache.h"
 
+#include "core/memory/read_ahead.h"
+
 #define BUCKET_BITS 13
 #define SLOTS_PER_CHUNK 16
 
@@ -16,6 +18,10 @@ struct page_cache {
 	uint32_t block_size, slot_count, hand;
 	struct slot *slots;
 	uint32_t *buckets;
+	struct read_ahead ahead;
+	/* Most reads are of the same block as the one before. */
+	uint64_t recent_key;
+	const uint8_t *recent;
 };
 
 struct page_cache *page_cache_new(struct arena *arena, uint32_t block_size, size_t limit)
@@ -28,6 +34,7 @@ struct page_cache *page_cache_new(struct arena *arena, uint32_t block_size, size
 	cache->slots = NEW_ARRAY(arena, struct slot, cache->slot_count + 1);
 	cache->buckets = NEW_ARRAY(arena, uint32_t, 1 << BUCKET_BITS);
 	cache->hand = 1;
+	cache->ahead = (struct read_ahead){ arena, block_size };
 	return cache;
 }
 
@@ -36,14 +43,28 @@ static uint32_t *bucket(struct page_cache *cache, uint64_t key)
 	return &cache->buckets[key * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
 }
 
+static const uint8_t *note_recent(struct page_cache *cache, uint64_t key, const uint8_t *block)
+{
+	cache->recent_key = key;
+	return cache->recent = block;
+}
+
+const uint8_t *page_cache_read_ahead(struct page_cache *cache, const struct image_memory *memory,
+				     uint64_t key)
+{
+	return note_recent(cache, key, read_ahead(&cache->ahead, memory, key));
+}
+
 const uint8_t *page_cache_find(struct page_cache *cache, uint64_t key)
 {
+	if (key == cache->recent_key && cache->recent)
+		return cache->recent;
 	for (uint32_t number = *bucket(cache, key); number; number = cache->slots[number].next) {
 		struct slot *slot = &cache->slots[number];
 
 		if (slot->key == key) {
 			slot->referenced = true;
-			return slot->data;
+			return note_recent(cache, key, slot->data);
 		}
 	}
 	return NULL;
@@ -76,6 +97,7 @@ static void allocate_chunk(struct page_cache *cache)
 
 uint8_t *page_cache_reserve(struct page_cache *cache)
 {
+	cache->recent = NULL;
 	for (; cache->slots[cache->hand].referenced; advance_hand(cache))
 		cache->slots[cache->hand].referenced = false;
 	if (cache->slots[cache->hand].filled)
@@ -99,6 +121,8 @@ void page_cache_commit(struct page_cache *cache, uint64_t key)
 
 void page_cache_clear(struct page_cache *cache)
 {
+	cache->recent = NULL;
+	cache->ahead.window.size = 0;
 	for (uint32_t number = 1; number <= cache->slot_count && cache->slots[number].data; number++)
 		if (cache->slots[number].filled)
 			evict(cache, number);

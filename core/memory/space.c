@@ -50,6 +50,12 @@ static enum fault_kind find_block(struct space *space, uint64_t address, const u
 		return FAULT_NONE;
 	if (!space->memory.read)
 		return FAULT_MISSING;
+	/* A running machine's memory may be a device's, so none is touched unasked. */
+	if (!target->image->live &&
+	    (*block = page_cache_read_ahead(target->cache, &space->memory, address | space->cache_tag))) {
+		remember_blocks(space, address, size);
+		return FAULT_NONE;
+	}
 
 	uint8_t *room = page_cache_reserve(target->cache);
 	enum fault_kind kind = space->memory.read(space->memory.context, address, room, size);
@@ -192,8 +198,36 @@ struct fault space_read(struct space *space, uint64_t address, void *buffer, siz
 	return NO_FAULT;
 }
 
+/* The bytes at a virtual address, if they lie in one granule that is both in the TLB and in the cache. */
+static const uint8_t *find_at_hand(const struct space *space, uint64_t address, size_t size)
+{
+	const struct target *target = space->target;
+
+	if (!space->tlb || space->tlb_generation != target->generation || address % GRANULE + size > GRANULE)
+		return NULL;
+
+	const struct tlb_entry *entry = &space->tlb[address / GRANULE % TLB_ENTRIES];
+
+	if (entry->tag != (address | (GRANULE - 1)))
+		return NULL;
+
+	uint64_t physical = entry->physical + address % GRANULE,
+		 offset = physical & (target->image->block_size - 1);
+	const uint8_t *block =
+		page_cache_find(target->cache, (physical - offset) | space->physical->cache_tag);
+
+	return block ? block + offset : NULL;
+}
+
 struct fault space_read_integer(struct space *space, uint64_t address, size_t size, uint64_t *number)
 {
+	const uint8_t *at_hand = size <= sizeof(*number) ? find_at_hand(space, address, size) : NULL;
+
+	if (at_hand) {
+		*number = decode(at_hand, size, space->target->machine.big_endian);
+		return NO_FAULT;
+	}
+
 	uint8_t bytes[8];
 	struct fault fault = space_read(space, address, bytes, MIN(size, sizeof(bytes)));
 

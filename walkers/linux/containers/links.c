@@ -8,8 +8,10 @@ struct fault broken_link(struct query *q, uint64_t address, const char *detail)
 
 struct fault read_link(struct query *q, struct value near, uint64_t node, unsigned index, uint64_t *link)
 {
-	struct space *space = near.space ? near.space : require_memory(q);
+	struct space *space = near.space ? near.space : q->target->memory;
 
+	if (!space)
+		space = require_memory(q);
 	return space_read_word(space, node + (uint64_t)index * q->target->machine.word_size, link);
 }
 
