@@ -21,6 +21,9 @@ static const char usage[] =
 	"  -f text|json|csv     the output format\n"
 	"      --json           the same as -f json\n"
 	"  -t, --btf FILE       types from outside: raw BTF, or an ELF file with .BTF\n"
+	"      --module-btf FILE\n"
+	"                       repeatable: a module's types, as raw BTF in a file of its name, such as "
+	"xfs.btf\n"
 	"      --elf FILE       the vmlinux or executable: its symbols, and its BTF or else its DWARF\n"
 	"      --declarations FILE\n"
 	"                       the types of further globals, as lines such as 'struct net init_net;'\n"
@@ -135,6 +138,7 @@ static const struct known_option known_options[] = {
 	{ 'f', "format", true, set_format },
 	{ 0, "json", false, set_format },
 	{ 't', "btf", true },
+	{ 0, "module-btf", true },
 	{ 0, "elf", true },
 	{ 0, "declarations", true },
 	{ 0, "sysroot", true },

@@ -13,7 +13,7 @@
 #include "core/target.h"
 
 static const char *const setting_names[] = {
-	"btf", "declarations", "elf", "kernel", "part", "raw", "symbols", "reader", "sysroot",
+	"btf", "module-btf", "declarations", "elf", "kernel", "part", "raw", "symbols", "reader", "sysroot",
 };
 
 const char *inquest_version(void)

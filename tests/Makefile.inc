@@ -23,6 +23,7 @@ tests_libkit_la_SOURCES += tests/kit/kit.c
 tests_libkit_la_SOURCES += tests/kit/kit.h
 check_PROGRAMS += tests/unit/test_memory
 check_PROGRAMS += tests/unit/test_maple
+check_PROGRAMS += tests/unit/test_list_lru
 
 # The guests' tests run it on each kernel.
 noinst_PROGRAMS = tests/list-paths

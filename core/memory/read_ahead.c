@@ -3,6 +3,8 @@
 /* Shorter runs are common, and would waste more than they gain. */
 #define MISSES_BEFORE_START 16
 #define MAX_WINDOW (2 * MIB)
+#define WARMED_BYTES 4096
+#define CACHE_LINE 64
 
 static uint64_t next_stride(struct read_ahead *ahead, uint64_t key)
 {
@@ -17,12 +19,20 @@ static uint64_t next_stride(struct read_ahead *ahead, uint64_t key)
 	return 0;
 }
 
+/* The window is larger than the processor's nearest caches, and much of it was written by other cores. */
+static const uint8_t *warmed(const uint8_t *block)
+{
+	for (size_t offset = 0; offset < WARMED_BYTES; offset += CACHE_LINE)
+		__builtin_prefetch(block + offset);
+	return block;
+}
+
 const uint8_t *read_ahead(struct read_ahead *ahead, const struct image_memory *memory, uint64_t key)
 {
 	uint64_t block_size = ahead->block_size, address = key & ~(block_size - 1);
 
 	if (range_holds(ahead->window, key) && (key - ahead->window.start) % block_size == 0)
-		return ahead->blocks + (key - ahead->window.start);
+		return warmed(ahead->blocks + (key - ahead->window.start));
 
 	uint64_t stride = next_stride(ahead, key);
 

@@ -22,3 +22,5 @@ bool btf_variable_offset(struct type_source *source, const char *name, uint64_t 
 
 /* Raw BTF, or an ELF file with a .BTF section. Failures end the query. */
 struct type_source *btf_open_file(struct query *q, const char *path);
+/* A module's raw BTF, which either continues `kernel` or stands alone. */
+struct type_source *btf_open_module_file(struct query *q, const char *path, struct type_source *kernel);

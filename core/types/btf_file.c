@@ -1,6 +1,11 @@
+#include "core/base/bytes.h"
 #include "core/base/elf_file.h"
 #include "core/base/file.h"
 #include "core/types/btf.h"
+
+#define MAGIC_HIGH_BYTE 0xeb
+#define HEADER_LENGTH_AT 4
+#define STRINGS_OFFSET_AT 16
 
 static const uint8_t *read_blob(struct query *q, const char *path, size_t *size)
 {
@@ -28,6 +33,38 @@ struct type_source *btf_open_file(struct query *q, const char *path)
 			   path);
 
 	struct fault fault = btf_open(q, blob, size, NULL, &source);
+
+	if (fault.kind)
+		query_fail_with(q, fault_while(q, fault, path));
+	return source;
+}
+
+/* Only BTF that stands alone begins its strings with the empty one. */
+static bool stands_alone(const uint8_t *blob, size_t size)
+{
+	bool big_endian = blob[0] == MAGIC_HIGH_BYTE;
+	uint64_t strings = (uint64_t)decode32(blob + HEADER_LENGTH_AT, big_endian) +
+			   decode32(blob + STRINGS_OFFSET_AT, big_endian);
+
+	return strings < size && !blob[strings];
+}
+
+struct type_source *btf_open_module_file(struct query *q, const char *path, struct type_source *kernel)
+{
+	struct type_source *source;
+	size_t size;
+	const uint8_t *blob = (const uint8_t *)file_read_whole(q, path, MAX_BTF_SIZE, &size);
+
+	if (size < BTF_HEADER_SIZE || !btf_size_from_header(blob))
+		query_fail(q,
+			   "%s is not raw BTF: copy the module's file from /sys/kernel/btf, or make one from "
+			   "its "
+			   "debug file with 'pahole --btf_encode_detached NAME.btf NAME.ko'",
+			   path);
+	if (!stands_alone(blob, size) && !equal(kernel->format, "BTF"))
+		query_fail(q, "%s continues the kernel's BTF, so supply that too, with --btf", path);
+
+	struct fault fault = btf_open(q, blob, size, stands_alone(blob, size) ? NULL : kernel, &source);
 
 	if (fault.kind)
 		query_fail_with(q, fault_while(q, fault, path));

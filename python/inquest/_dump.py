@@ -148,7 +148,7 @@ def _open(options: dict[str, Option], function: Callable[..., int], *arguments: 
     try:
         for name, given in options.items():
             for value in [given] if isinstance(given, (str, os.PathLike)) else given:
-                handle.call(library.inquest_set, encode(name), encode(value))
+                handle.call(library.inquest_set, encode(name.replace("_", "-")), encode(value))
         handle.call(function, *arguments)
     except Error:
         handle.close()

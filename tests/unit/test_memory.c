@@ -83,6 +83,47 @@ static void only_a_live_target_is_read_again(struct query *q, struct kit *kit)
 	assert_int_equal(kit->blocks_fetched, 2);
 }
 
+static size_t blocks_kept_for_slim(const struct target *target)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < target->blocks_read.capacity; i++)
+		count += (size_t)__builtin_popcountll(target->blocks_read.entries[i].number);
+	return count;
+}
+
+static void reading_ahead_changes_no_answer(struct query *q, struct kit *kit)
+{
+	const size_t pages = 400, lost = 150, wanted = 300;
+	uint64_t start = kit_alloc_pages(kit, pages), word;
+
+	for (size_t i = 0; i < pages; i++)
+		kit_put_word(kit, start + i * KIT_PAGE, i);
+	kit_lose(kit, start + lost * KIT_PAGE, FAULT_EXCLUDED);
+	for (size_t i = 0; i < wanted; i++) {
+		assert_fault(space_read_word(require_memory(q), start + i * KIT_PAGE, &word),
+			     i == lost ? FAULT_EXCLUDED : FAULT_NONE);
+		assert_int_equal(word, i == lost ? 0 : i);
+	}
+	assert_int_equal(blocks_kept_for_slim(kit->target), wanted - 1);
+
+	uint64_t fetched = kit->blocks_fetched;
+
+	assert_value(q, value_at(type_word(q), NULL, start + wanted * KIT_PAGE), wanted);
+	assert_int_equal(kit->blocks_fetched, fetched);
+}
+
+static void a_live_target_is_not_read_ahead(struct query *q, struct kit *kit)
+{
+	const size_t pages = 100, wanted = 50;
+	uint64_t start = kit_alloc_pages(kit, pages);
+
+	kit->image.live = true;
+	for (size_t i = 0; i < wanted; i++)
+		assert_value(q, value_at(type_word(q), NULL, start + i * KIT_PAGE), 0);
+	assert_int_equal(kit->blocks_fetched, wanted);
+}
+
 static struct inquest *open_with_word(const char *bytes, struct buffer (*write)(const struct kit_dump *))
 {
 	struct kit_dump dump = kit_dump_new(8, false);
@@ -115,6 +156,8 @@ int main(void)
 		ON_X86_64(a_string_may_end_just_before_lost_memory),
 		ON_X86_64(the_cache_is_bounded_and_keeps_what_is_used),
 		ON_X86_64(only_a_live_target_is_read_again),
+		ON_X86_64(reading_ahead_changes_no_answer),
+		ON_X86_64(a_live_target_is_not_read_ahead),
 		cmocka_unit_test(two_dumps_are_open_at_once),
 	};
 

@@ -1,5 +1,7 @@
 #include "walkers/linux/fs/paths.h"
 
+#include "walkers/linux/fs/mounts.h"
+
 /* Paths can be longer than PATH_MAX, but one this deep is a loop. */
 #define MAX_COMPONENTS 8192
 
@@ -19,9 +21,14 @@ struct location mount_root(struct query *q, struct value mount)
 }
 
 /* Takes one step towards the root. False at the top, or after reporting a fault. */
-static bool climb(struct query *q, struct location *at, struct components *components)
+static bool climb(struct query *q, struct location *at, struct location root, struct components *components)
 {
-	if (value_same(q, at->dentry, GET(q, at->mount, mount, "mnt.mnt_root"))) {
+	struct value top = value_load(q, GET(q, at->mount, mount, "mnt.mnt_root"));
+	/* In the root's own mount, the root comes before the top, so that mount need not be readable. */
+	bool is_needless =
+		top.fault && !root.mount.fault && !at->mount.fault && at->mount.bits == root.mount.bits;
+
+	if (!is_needless && value_same(q, at->dentry, top)) {
 		struct value parent = AS(q, GET(q, at->mount, mount, "mnt_parent"), mount);
 
 		if (!value_check(q, parent) || value_same(q, parent, at->mount))
@@ -49,7 +56,7 @@ static bool climb_to(struct query *q, struct location at, struct location root, 
 		if (!root.mount.fault && value_same(q, at.mount, root.mount) &&
 		    value_same(q, at.dentry, root.dentry))
 			return true;
-		if (!climb(q, &at, components))
+		if (!climb(q, &at, root, components))
 			return root.mount.fault;
 	}
 	return query_report(q, broken_link(q, at.dentry.bits, "a path loops"));
@@ -62,6 +69,13 @@ const char *location_path(struct query *q, struct location location, struct loca
 	bool reached;
 	struct fault fault = CAPTURE_FAULT(q, reached = climb_to(q, location, root, &components));
 
+	/* If a mount near the top is lost, init's view is as good. */
+	if (fault.kind && root.mount.fault && !location.mount.fault && !usual_root(q).mount.fault) {
+		components.names.count = 0;
+		if (!CAPTURE_FAULT(q, reached = climb_to(q, location, usual_root(q), &components)).kind &&
+		    reached)
+			fault = NO_FAULT;
+	}
 	if (reachable)
 		*reachable = reached;
 	if (!query_report(q, fault))

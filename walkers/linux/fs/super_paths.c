@@ -18,26 +18,38 @@ static uint64_t mount_rank(struct query *q, struct value mount, struct value usu
 	return foreign << 33 | part << 32 | (uint32_t)value_or(q, GET(q, mount, mount, "mnt_id"), 0);
 }
 
+struct choice {
+	struct value super, dentry; /* what the mount must show; the dentry may be ABSENT */
+	struct value mount;
+	uint64_t rank;
+};
+
+static void choose_among(struct query *q, struct choice *choice, struct iterator mounts)
+{
+	FOR_EACH(mount, mounts) {
+		if (!value_same(q, GET(q, mount.value, mount, "mnt.mnt_sb"), choice->super) ||
+		    !is_in_namespace(q, mount.value) ||
+		    (!choice->dentry.fault && !shows_dentry(q, mount.value, choice->dentry)))
+			continue;
+
+		uint64_t rank = mount_rank(q, mount.value, usual_namespace(q));
+
+		if (rank < choice->rank) {
+			choice->rank = rank;
+			choice->mount = mount.value;
+		}
+	}
+}
+
 static struct value best_mount(struct query *q, struct value super, struct value dentry)
 {
-	struct value usual = usual_namespace(q), best = ABSENT;
-	uint64_t best_rank = UINT64_MAX;
-	struct fault fault = CAPTURE_FAULT(q, {
-		FOR_EACH(mount, iterate_super_mounts(q, super)) {
-			if (!is_in_namespace(q, mount.value) || (!dentry.fault && !shows_dentry(q, mount.value, dentry)))
-				continue;
+	struct choice choice = { super, dentry, ABSENT, UINT64_MAX };
+	struct fault fault = CAPTURE_FAULT(q, choose_among(q, &choice, iterate_super_mounts(q, super)));
 
-			uint64_t rank = mount_rank(q, mount.value, usual);
-
-			if (rank < best_rank) {
-		best_rank = rank;
-		best = mount.value;
-			}
-}
-});
-
-/* A mount that cannot be read matters only if there is no other. */
-return best.fault && fault.kind ? value_from_fault(fault) : best;
+	if (fault.kind)
+		(void)CAPTURE_FAULT(q, choose_among(q, &choice, iterate_hashed_mounts(q)));
+	/* A mount that cannot be read matters only if there is no other. */
+	return choice.mount.fault && fault.kind ? value_from_fault(fault) : choice.mount;
 }
 
 struct value super_mount(struct query *q, struct value super)

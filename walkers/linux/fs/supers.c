@@ -1,6 +1,7 @@
 #include "walkers/linux/fs/supers.h"
 
 #include "walkers/linux/containers/list_lru.h"
+#include "walkers/linux/fs/finds.h"
 #include "walkers/linux/fs/mounts.h"
 
 #define MINOR_BITS 20
@@ -14,9 +15,59 @@
 #define HELD_BY_KERNEL 1U
 #define HELD_BY_USER 2U
 
+static void add_if_readable(struct query *q, struct finds *supers, struct value super)
+{
+	if (value_is_set(q, GET(q, super, super_block, "s_type")))
+		finds_add(q, supers, super);
+}
+
+/* The list's head is in no superblock, and a neighbour counts only if it points back. */
+static void add_neighbour(struct query *q, struct finds *supers, struct value link, struct value neighbour,
+			  struct value back)
+{
+	if (value_same(q, back, link) && !value_same(q, neighbour, global(q, "super_blocks")))
+		add_if_readable(q, supers, CONTAINER_OF(q, neighbour, super_block, "s_list"));
+}
+
+/* A superblock is also reached from its mounts, from others of its type, and from its neighbours in the list.
+ */
+static void recover_supers(struct query *q, struct finds *supers)
+{
+	FOR_EACH(mount, iterate_hashed_mounts(q))
+		add_if_readable(q, supers, GET(q, mount.value, mount, "mnt.mnt_sb"));
+	add_if_readable(q, supers, GET(q, usual_root(q).dentry, dentry, "d_sb"));
+
+	struct map types = { 0 };
+	uint64_t type;
+
+	for (size_t i = 0; i < supers->list.count; i++) {
+		struct value super = value_number(q, supers->list.items[i].address);
+		struct value link = GET(q, super, super_block, "s_list");
+
+		query_step(q);
+		add_neighbour(q, supers, link, GET(q, link, list_head, "next"),
+			      GET(q, link, list_head, "next.prev"));
+		add_neighbour(q, supers, link, GET(q, link, list_head, "prev"),
+			      GET(q, link, list_head, "prev.next"));
+		if (value_get(q, GET(q, super, super_block, "s_type"), &type) &&
+		    map_add(q->scratch, &types, type))
+			FOR_EACH(other, HLIST(q, GET(q, super, super_block, "s_type.fs_supers"), super_block,
+					      "s_instances"))
+				add_if_readable(q, supers, other.value);
+	}
+}
+
 struct iterator iterate_supers(struct query *q)
 {
-	return LIST(q, global(q, "super_blocks"), super_block, "s_list");
+	struct finds supers = { 0 };
+	struct fault fault = CAPTURE_FAULT(q, {
+		FOR_EACH(super, LIST(q, global(q, "super_blocks"), super_block, "s_list"))
+			finds_add(q, &supers, super.value);
+	});
+
+	if (!query_report(q, fault))
+		(void)CAPTURE_FAULT(q, recover_supers(q, &supers));
+	return iterate_finds(q, &supers, PATH(q, super_block, ""));
 }
 
 /* The links are those of an hlist, except that they point at the mounts and a flag shares the back link. */
@@ -94,75 +145,6 @@ struct cell super_options_cell(struct query *q, struct value super)
 	return printf_cell(q, "%s%s%s%s%s", flags & SB_RDONLY ? "ro" : "rw",
 			   flags & SB_SYNCHRONOUS ? ",sync" : "", flags & SB_DIRSYNC ? ",dirsync" : "",
 			   flags & SB_MANDLOCK ? ",mand" : "", flags & SB_LAZYTIME ? ",lazytime" : "");
-}
-
-static bool says(struct query *q, struct value string, const char *text)
-{
-	return equal(value_string_or(q, string, ""), text);
-}
-
-static bool is_of_type(struct query *q, struct value super, const char *type)
-{
-	return says(q, GET(q, super, super_block, "s_type.name"), type) ||
-	       equal(super_type_cell(q, super).text, type);
-}
-
-static bool is_on_device(struct query *q, struct value super, const char *device)
-{
-	const char *name = starts_with(device, "/dev/") ? device + strlen("/dev/") : device;
-
-	if (says(q, GET(q, super, super_block, "s_id"), name) ||
-	    equal(super_device_cell(q, super).text, device))
-		return true;
-	FOR_EACH(mount, iterate_super_mounts(q, super))
-		if (is_in_namespace(q, mount.value) &&
-		    says(q, GET(q, mount.value, mount, "mnt_devname"), device))
-			return true;
-	return false;
-}
-
-static bool is_mounted_at(struct query *q, struct value super, const char *target)
-{
-	FOR_EACH(mount, iterate_super_mounts(q, super)) {
-		const char *path = is_in_namespace(q, mount.value) ? mount_point(q, mount.value) : NULL;
-
-		if (path && equal(path, target))
-			return true;
-	}
-	return false;
-}
-
-static bool is_chosen(struct query *q, struct value super, const struct call *call)
-{
-	const char *type = call_option(call, "type"), *device = call_option(call, "device");
-	const char *target = call_option(call, "mount");
-
-	return (!type || is_of_type(q, super, type)) && (!device || is_on_device(q, super, device)) &&
-	       (!target || is_mounted_at(q, super, without_last_slashes(q, target)));
-}
-
-void for_each_chosen_super(struct query *q, struct value input, struct call *call,
-			   void (*visit)(struct query *q, struct value super, struct call *call))
-{
-	bool found = false;
-
-	if (!value_is_absent(input)) {
-		if (is_chosen(q, input, call))
-			visit(q, AS(q, input, super_block), call);
-		return;
-	}
-	FOR_EACH(super, iterate_supers(q)) {
-		struct arena mark = *q->scratch;
-
-		if (is_chosen(q, super.value, call)) {
-			found = true;
-			visit(q, super.value, call);
-		}
-		arena_rewind(q->scratch, &mark);
-	}
-	if (!found && !q->outcome->faults.count &&
-	    (call_option(call, "mount") || call_option(call, "device")))
-		query_fail(q, "no filesystem has that mount point or device; see 'mounts' and 'supers'");
 }
 
 static void yield_super(struct query *q, struct value super, struct call *call)

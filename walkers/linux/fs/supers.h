@@ -3,6 +3,7 @@
 
 #include "walkers/linux/fs/paths.h"
 
+/* Those beyond a broken link are sought by other ways. */
 struct iterator iterate_supers(struct query *q);
 /* Each `struct mount` of a superblock, in every namespace and in none. */
 struct iterator iterate_super_mounts(struct query *q, struct value super);

@@ -111,14 +111,24 @@ static void require_xfs_types(struct query *q, struct call *call)
 
 	if (!fault.kind)
 		return;
-	if (fault_is_about_memory(fault) || !HAS(q, super_block, ""))
+	if (!HAS(q, super_block, ""))
 		query_fail_with(q, fault);
-	if (!module_named(q, "xfs"))
+
+	const struct module_list *modules;
+	struct fault unlisted = target_modules(q, &modules);
+	struct module *xfs = module_named(q, "xfs");
+
+	if (!xfs && unlisted.kind > FAULT_ABSENT && unlisted.kind != FAULT_UNSUPPORTED)
+		query_fail_with(q, fault_while(q, unlisted, "cannot find the xfs module"));
+	if (!xfs)
 		fail_not_in_kernel(q, "XFS, which is neither built in nor loaded");
-	query_fail_with(q, fault_printf(q, FAULT_NO_TYPE,
-					"the xfs module has no BTF in this dump (that takes Linux 5.11 and "
-					"CONFIG_DEBUG_INFO_BTF_MODULES): "
-					"supply its types with --btf FILE"));
+	query_fail_with(q, fault_printf(q, fault.kind,
+					"%s. Supply XFS's types with --module-btf xfs.btf: that is "
+					"/sys/kernel/btf/xfs of the same kernel or, "
+					"where modules have no BTF (as before 5.11), what 'pahole "
+					"--btf_encode_detached xfs.btf xfs.ko' makes "
+					"of the module's debug file",
+					fault_describe(q->scratch, fault)));
 }
 
 const struct command xfs_bufs_command = {
