@@ -46,6 +46,11 @@ struct module_list {
 /* The type of a global, which BTF does not record. The first entry of a name whose type exists is taken. */
 struct declaration {
 	const char *name, *type;
+	/*
+	 * "symbol" or "tag.member", or either after "!". An entry that has this is for a user's expressions
+	 * only, and if a name has such entries, one of them must hold.
+	 */
+	const char *condition;
 };
 
 /* What ran on the machine: Linux, a process, Zephyr. See walkers/. */

@@ -52,3 +52,4 @@ check_PROGRAMS += tests/unit/test_libkdumpfile
 check_PROGRAMS += tests/unit/test_bpftool
 tests_unit_test_libkdumpfile_LDADD = $(LDADD) $(KDUMPFILE_LIBS)
 check_PROGRAMS += tests/unit/test_kallsyms
+check_PROGRAMS += tests/unit/test_machine_code

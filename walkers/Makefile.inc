@@ -78,6 +78,7 @@ libinternal_la_SOURCES += walkers/linux/fs/file_names.c
 libinternal_la_SOURCES += walkers/linux/fs/files.c
 libinternal_la_SOURCES += walkers/linux/fs/files.h
 libinternal_la_SOURCES += walkers/linux/globals.def
+libinternal_la_SOURCES += walkers/linux/known_globals.def
 libinternal_la_SOURCES += walkers/linux/linux.h
 libinternal_la_SOURCES += walkers/linux/log/log.c
 libinternal_la_SOURCES += walkers/linux/log/log.h

@@ -86,8 +86,6 @@ struct location location_parse(struct query *q, const struct call *call, uint64_
 	struct scope scope = { .item_type = call->previous ? call_item_type(q, call->previous) : NULL };
 	struct location location = { 0 };
 
-	if (strstr(text, " --"))
-		query_fail_usage(q, "%s: options go before the address; see 'help %s'", name, name);
 	if (last && !count && parse_number(last, 10, &location.count) && is_whole_expression(before)) {
 		text = before;
 		count = last;

@@ -52,6 +52,11 @@ static void yield_hole(const struct layout *layout, const char *kind, uint64_t f
 
 	if (first_bit >= end_bit || !is_wanted(layout, first_bit, end_bit))
 		return;
+	if (first_bit % 8 && end_bit > ROUND_UP(first_bit, 8)) {
+		yield_hole(layout, kind, first_bit, ROUND_UP(first_bit, 8), depth);
+		yield_hole(layout, kind, ROUND_UP(first_bit, 8), end_bit, depth);
+		return;
+	}
 	YIELD_ROW(q, layout->call, ABSENT, text_cell(kind), NULL_CELL, NULL_CELL,
 		  unsigned_cell(first_bit / 8), unsigned_cell(bits / 8),
 		  whole_bytes ? NULL_CELL : unsigned_cell(first_bit % 8),
@@ -186,7 +191,7 @@ static void prepare_type(struct query *q, struct layout *layout)
 	uint64_t offset;
 
 	if (strchr(path, ',') || starts_with(place, "-"))
-		query_fail_usage(q, "type: name one member at most, and put options first; see 'help type'");
+		query_fail_usage(q, "type: name one member at most; see 'help type'");
 	layout->whole = *path ? find_member(q, type_text, path)
 			      : (struct member){ "", expr_parse_type(q, type_text, NULL) };
 	if (parse_number(place, 10, &offset) && offset < layout->whole.type->size)

@@ -4,6 +4,7 @@
 
 #include "core/base/file.h"
 #include "core/base/text.h"
+#include "core/debuginfo/object.h"
 #include "core/expr/global.h"
 #include "core/symbols/symbols.h"
 #include "core/target.h"
@@ -138,6 +139,42 @@ static const struct type *type_of_function(struct query *q, const struct symbol 
 	return type_find(q, symbol->module->name, NAME_FUNCTION, symbol->name, &type).kind ? &unknown : type;
 }
 
+static bool holds(struct query *q, const char *condition)
+{
+	const char *dot = strchr(condition, '.');
+	const struct type *type;
+	struct member member;
+
+	if (*condition == '!')
+		return !holds(q, condition + 1);
+	if (!dot)
+		return has_symbol(q, condition);
+	return !type_find_tag(q, arena_strndup(q->scratch, condition, (size_t)(dot - condition)), 0, &type)
+			.kind &&
+	       type_find_member(type, dot + 1, &member);
+}
+
+/* FAULT_ABSENT for a global whose type depends on no condition. DWARF needs none. */
+static struct fault find_conditional_type(struct query *q, const struct symbol *symbol,
+					  const struct type **type)
+{
+	struct fault fault = fault_at(FAULT_ABSENT, 0);
+
+	for (const struct declaration *entry = q->target->system->globals; entry && entry->name; entry++) {
+		if (!entry->condition || symbol->module->name || !equal(entry->name, symbol->name))
+			continue;
+		if (symbol->module->object &&
+		    (*type = object_variable_type(q, symbol->module->object, symbol)))
+			return NO_FAULT;
+		if (holds(q, entry->condition))
+			return type_parse_in(q, NULL, entry->type, type);
+		fault = fault_printf(q, FAULT_NO_TYPE,
+				     "the type of %s differs between versions, and is not known for this one",
+				     symbol->name);
+	}
+	return fault;
+}
+
 static struct fault find_type(struct query *q, const struct symbol *symbol, const struct type **type)
 {
 	const struct user_declaration *declaration = find_declaration(q, symbol->name);
@@ -146,8 +183,10 @@ static struct fault find_type(struct query *q, const struct symbol *symbol, cons
 		*type = declaration->type;
 		return declaration->fault;
 	}
-	struct fault fault = global_type(q, symbol, type);
+	struct fault fault = find_conditional_type(q, symbol, type);
 
+	if (fault.kind == FAULT_ABSENT)
+		fault = global_type(q, symbol, type);
 	if (fault.kind && symbol_is_code(symbol)) {
 		*type = type_of_function(q, symbol);
 		return NO_FAULT;
@@ -155,7 +194,7 @@ static struct fault find_type(struct query *q, const struct symbol *symbol, cons
 	/* The table was written for the systems that we know, and this one may differ. */
 	if (!fault.kind && symbol->size && (*type)->size > symbol->size && !symbol->module->object)
 		return fault_printf(q, FAULT_NO_TYPE,
-				    "%s is too small here to be the %s that it is elsewhere", symbol->name,
+				    "%s is too small here to be the %s that it is in others", symbol->name,
 				    type_spell(q->scratch, *type, NULL));
 	return fault;
 }

@@ -195,12 +195,14 @@ static struct value logical(const struct evaluation *run, const struct node *nod
 
 static struct value conditional(const struct evaluation *run, const struct node *node)
 {
-	/* `a ?: b` has `a` twice, so nesting it doubles the work each time. */
-	query_step(run->q);
+	const struct node *test = node->operands[2];
+	struct value first = evaluate(run, test ? test : node->operands[0]);
+	struct value truth = truth_of(node, value_load(run->q, first)), choice = first;
 
-	struct value condition = evaluate(run, node->operands[2]);
-	struct value choice = condition.fault ? condition : evaluate(run, node->operands[!condition.bits]);
-
+	if (truth.fault)
+		return truth;
+	if (test || !truth.bits)
+		choice = evaluate(run, node->operands[!truth.bits]);
 	return node->type == &text_type ? read_text(run->q, choice) : choice;
 }
 

@@ -14,7 +14,7 @@ static struct fault find_declared_type(struct query *q, const char *name, const 
 
 	for (const struct declaration *entry = q->target->system->globals; entry && entry->name && fault.kind;
 	     entry++)
-		if (equal(entry->name, name))
+		if (equal(entry->name, name) && !entry->condition)
 			fault = type_parse_in(q, NULL, entry->type, type);
 	return fault;
 }

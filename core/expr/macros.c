@@ -40,7 +40,7 @@ static const struct node *parse_offset(struct parser *parser, const struct type 
 			lexer_expect(lexer, "]");
 		}
 	}
-	return node_convert(parser, type_builtin(parser->q, BUILTIN_UNSIGNED_LONG),
+	return node_convert(parser, type_builtin(parser->q, builtin_size(parser->q)),
 			    node_address(parser, at, node));
 }
 
@@ -100,7 +100,7 @@ static const struct node *parse_array_size(struct parser *parser, const char *at
 	require_declared(parser, array);
 	if (!type_is_array(array->type) || !array->type->plain->length)
 		fail_on_type(parser, at, array->type, "is not an array of known length");
-	return node_integer(parser, at, BUILTIN_UNSIGNED_LONG, array->type->plain->length);
+	return node_integer(parser, at, builtin_size(parser->q), array->type->plain->length);
 }
 
 static const struct node *parse_alignof(struct parser *parser, const char *at)
@@ -111,12 +111,12 @@ static const struct node *parse_alignof(struct parser *parser, const char *at)
 		type = type->plain->target;
 	if (!type_is_scalar(type))
 		fail_on_type(parser, at, type, "has an alignment that type information does not record");
-	return node_integer(parser, at, BUILTIN_UNSIGNED_LONG, type->size);
+	return node_integer(parser, at, builtin_size(parser->q), type->size);
 }
 
 static const struct node *parse_strlen(struct parser *parser, const char *at)
 {
-	return node_new(parser, at, NODE_TEXT_LENGTH, type_builtin(parser->q, BUILTIN_UNSIGNED_LONG),
+	return node_new(parser, at, NODE_TEXT_LENGTH, type_builtin(parser->q, builtin_size(parser->q)),
 			as_text(parser, parse_operand(parser)), NULL);
 }
 

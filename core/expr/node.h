@@ -129,6 +129,7 @@ const struct node *node_convert(struct parser *parser, const struct type *type, 
 const struct node *node_unary(struct parser *parser, struct token sign, const struct node *operand);
 const struct node *node_binary(struct parser *parser, const char *at, enum operation operation,
 			       const struct node *left, const struct node *right);
+/* `yes` is NULL for GNU's `condition ?: no`. */
 const struct node *node_conditional(struct parser *parser, const char *at, const struct node *condition,
 				    const struct node *yes, const struct node *no);
 

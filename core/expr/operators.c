@@ -126,7 +126,8 @@ static const struct node *operate_in(struct parser *parser, const char *at, enum
 
 static const struct node *stride_of(struct parser *parser, const char *at, const struct node *pointer)
 {
-	return node_integer(parser, at, BUILTIN_LONG, size_of(parser, at, pointer->type->plain->target));
+	return node_integer(parser, at, builtin_difference(parser->q),
+			    size_of(parser, at, pointer->type->plain->target));
 }
 
 static const struct node *move_pointer(struct parser *parser, const char *at, enum operation operation,
@@ -242,6 +243,10 @@ const struct node *node_unary(struct parser *parser, struct token sign, const st
 const struct node *node_conditional(struct parser *parser, const char *at, const struct node *condition,
 				    const struct node *yes, const struct node *no)
 {
+	bool is_short = !yes;
+
+	yes = is_short ? condition : yes;
+
 	const struct type *type = yes->type;
 
 	if (type_is_record(type) || type == &text_type || no->type == &text_type) {
@@ -264,7 +269,9 @@ const struct node *node_conditional(struct parser *parser, const char *at, const
 	}
 	struct node *node = node_new(parser, at, NODE_CONDITIONAL, type, yes, no);
 
-	node->operands[2] = as_truth(parser, condition);
+	const struct node *truth = as_truth(parser, condition);
+
+	node->operands[2] = is_short ? NULL : truth;
 	node->varies |= condition->varies;
 	node->is_place = type_is_record(type);
 	return node;

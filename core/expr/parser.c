@@ -124,14 +124,14 @@ static const struct node *parse_sizeof(struct parser *parser, const char *at)
 
 		require_declared(parser, operand);
 		if (operand->literal_size)
-			return node_integer(parser, at, BUILTIN_UNSIGNED_LONG, operand->literal_size);
+			return node_integer(parser, at, builtin_size(parser->q), operand->literal_size);
 		if (operand->bit_size)
 			lexer_fail(&parser->lexer, at, "a bitfield has no size in bytes");
 		type = operand->type;
 	}
 	if (type_is_array(type) && !type->plain->length)
 		fail_on_type(parser, at, type, "has no known length");
-	return node_integer(parser, at, BUILTIN_UNSIGNED_LONG, size_of(parser, at, type));
+	return node_integer(parser, at, builtin_size(parser->q), size_of(parser, at, type));
 }
 
 static const struct node *parse_prefixed(struct parser *parser)
@@ -200,7 +200,7 @@ const struct node *parse_operand(struct parser *parser)
 	const struct node *no = parse_operand(parser);
 
 	lexer_unnest(lexer);
-	return node_conditional(parser, at, condition, yes ? yes : condition, no);
+	return node_conditional(parser, at, condition, yes, no);
 }
 
 static const struct type *parse_typeof(struct type_parser *types)

@@ -24,13 +24,22 @@ static struct type *new_type_with_members(const struct btf_record *record, uint3
 	return type;
 }
 
+/* Older paholes mark no char as signed, not even `signed char`. Plain char is then taken to be the ABI's. */
+static bool is_unmarked_signed_char(struct btf *btf, const char *name)
+{
+	if (equal(name, "signed char"))
+		return btf->chars_unmarked = true;
+	return equal(name, "char") && btf->abi_char_is_signed &&
+	       btf->source.find(&btf->source, NAME_TYPEDEF, "signed char", 0) && btf->chars_unmarked;
+}
+
 static const struct type *decode_integer(const struct btf_record *record)
 {
 	unsigned encoding = btf_word(record, 0) >> 24;
 	struct type *type =
 		new_type(record, encoding & INT_BOOL ? TYPE_BOOL : TYPE_INTEGER, record->size_or_type);
 
-	type->is_signed = encoding & INT_SIGNED;
+	type->is_signed = encoding & INT_SIGNED || is_unmarked_signed_char(record->owner, type->name);
 	return type;
 }
 

@@ -1,5 +1,6 @@
 #include "core/target.h"
 #include "core/types/btf_internal.h"
+#include "core/types/builtin.h"
 
 #define BTF_MAGIC 0xeb9f
 #define RECORD_SIZE 12
@@ -284,6 +285,7 @@ struct fault btf_open(struct query *q, const uint8_t *data, size_t size, struct 
 		.base = base ? OUTER(base, struct btf, source) : NULL,
 		.big_endian = header.big_endian,
 		.word_size = q->target->machine.word_size,
+		.abi_char_is_signed = abi_char_is_signed(q),
 		.records = data + header.records.start,
 		.records_size = (uint32_t)header.records.size,
 		.strings = (const char *)data + header.strings.start,

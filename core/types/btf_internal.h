@@ -42,6 +42,7 @@ struct btf {
 	struct btf *base;
 	bool big_endian;
 	unsigned word_size;
+	bool abi_char_is_signed, chars_unmarked;
 
 	const uint8_t *records;
 	const char *strings;

@@ -31,16 +31,20 @@ static const struct {
 	[BUILTIN_DOUBLE] = { "double", TYPE_FLOAT, 8 },
 };
 
+bool abi_char_is_signed(struct query *q)
+{
+	const struct arch *arch = q->target->machine.arch;
+
+	return arch && (arch->elf_machine == EM_X86_64 || arch->elf_machine == EM_386 ||
+			arch->elf_machine == EM_MIPS);
+}
+
 /* The target's types come before its ABI: since 6.2, Linux is built with -funsigned-char. */
 static bool char_is_signed(struct query *q)
 {
-	const struct arch *arch = q->target->machine.arch;
 	const struct type *type;
 
-	if (!type_find(q, NULL, NAME_TYPEDEF, "char", &type).kind)
-		return type->is_signed;
-	return arch && (arch->elf_machine == EM_X86_64 || arch->elf_machine == EM_386 ||
-			arch->elf_machine == EM_MIPS);
+	return type_find(q, NULL, NAME_TYPEDEF, "char", &type).kind ? abi_char_is_signed(q) : type->is_signed;
 }
 
 const struct type *type_builtin(struct query *q, enum builtin which)
@@ -60,6 +64,16 @@ const struct type *type_builtin(struct query *q, enum builtin which)
 	if (which != BUILTIN_CHAR || target->main.types_stage.done)
 		known[which] = type;
 	return type;
+}
+
+enum builtin builtin_size(struct query *q)
+{
+	return builtin_difference(q) + 1;
+}
+
+enum builtin builtin_difference(struct query *q)
+{
+	return q->target->machine.word_size == 8 ? BUILTIN_LONG : BUILTIN_INT;
 }
 
 const struct type *type_qualified(struct query *q, const char *qualifier, const struct type *type)

@@ -26,6 +26,10 @@ enum builtin {
 };
 
 const struct type *type_builtin(struct query *q, enum builtin which);
+bool abi_char_is_signed(struct query *q);
+/* Which of them size_t and ptrdiff_t are. */
+enum builtin builtin_size(struct query *q);
+enum builtin builtin_difference(struct query *q);
 /* `qualifier` is "const" or the like, and lasts. */
 const struct type *type_qualified(struct query *q, const char *qualifier, const struct type *type);
 

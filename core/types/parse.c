@@ -134,7 +134,7 @@ static const struct type *parse_base_words(struct lexer *lexer, unsigned *found_
 /* The fixed-width names mean the same everywhere, so they work on a target that lacks them. */
 static const struct type *standard_type(struct query *q, const char *name)
 {
-	static const struct {
+	const struct {
 		const char *names[3];
 		enum builtin type;
 	} types[] = {
@@ -146,8 +146,8 @@ static const struct type *standard_type(struct query *q, const char *name)
 		{ { "u32", "uint32_t" }, BUILTIN_UNSIGNED_INT },
 		{ { "s64", "int64_t" }, BUILTIN_LONG_LONG },
 		{ { "u64", "uint64_t" }, BUILTIN_UNSIGNED_LONG_LONG },
-		{ { "ssize_t", "intptr_t" }, BUILTIN_LONG },
-		{ { "size_t", "uintptr_t" }, BUILTIN_UNSIGNED_LONG },
+		{ { "ssize_t", "intptr_t" }, builtin_difference(q) },
+		{ { "size_t", "uintptr_t" }, builtin_size(q) },
 		{ { "bool" }, BUILTIN_BOOL },
 	};
 

@@ -14,6 +14,7 @@ from support import ROOT, run
 SEED = int(os.environ.get("EXPRESSION_SEED", 1))
 RANDOM_EXPRESSIONS = 600
 CORE_LIMIT = 4 << 20  # room for the program's core, but not for QEMU's own
+PAGE = 4096
 NT_FILE = 0x46494c45
 
 # Between them: both word sizes, both byte orders, and both kinds of plain char.
@@ -140,11 +141,12 @@ def add_file_note(core, program):
     """QEMU leaves out the note in which Linux names the mapped files. There is room for it after the others."""
     data = bytearray(core.read_bytes())
     order, word = "<>"[data[5] - 1], "IQ"[data[4] - 1]
-    table, _, _, _, entry_size, count = struct.unpack_from(f"{order}2{word}I3H", data, 24 + struct.calcsize(word))
+    (table,) = struct.unpack_from(order + word, data, 24 + struct.calcsize(word))
     header = struct.Struct(f"{order}6{word}")  # type, offset, address, physical, size in the file, in memory
-    notes, *loads = (list(header.unpack_from(data, table + i * entry_size)) for i in range(count))
-    base = loads[0][2]
-    files = [(load[2], load[2] + load[5], load[2] - base) for load in loads if load[2] - base < CORE_LIMIT]
+    notes = list(header.unpack_from(data, table))
+    listing = subprocess.run(["readelf", "-lW", program], capture_output=True, text=True, check=True).stdout
+    loads = [[int(field, 16) for field in line.split()[1:5]] for line in listing.splitlines() if " LOAD " in line]
+    files = [(start & -PAGE, (start + size + PAGE - 1) & -PAGE, offset & -PAGE) for offset, start, _, size in loads]
     body = struct.pack(f"{order}{2 + 3 * len(files)}{word}", len(files), 1, *sum(files, ()))
     body += (bytes(program) + b"\0") * len(files)
     note = struct.pack(f"{order}3I8s", 5, len(body), NT_FILE, b"CORE") + body + bytes(-len(body) % 4)

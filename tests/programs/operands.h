@@ -6,8 +6,15 @@
 typedef unsigned char u8;
 typedef long long wide_t;
 
-enum colour { RED, GREEN = 5, BLUE };
-enum sign { MINUS = -1, PLUS = 1 };
+enum colour {
+	RED,
+	GREEN = 5,
+	BLUE
+};
+enum sign {
+	MINUS = -1,
+	PLUS = 1
+};
 
 struct link {
 	struct link *next;

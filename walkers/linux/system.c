@@ -9,7 +9,9 @@
 
 static const struct declaration linux_globals[] = {
 #define GLOBAL(name, type) { #name, type },
+#define GLOBAL_IF(name, type, condition) { #name, type, condition },
 #include "walkers/linux/globals.def"
+#include "walkers/linux/known_globals.def"
 	{ 0 },
 };
 

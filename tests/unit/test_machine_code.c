@@ -1,0 +1,109 @@
+/* The encodings are from the processors' manuals, as GNU as writes them. */
+#include "core/code/instruction.h"
+#include "tests/kit/kit.h"
+
+#define ADDRESS 0x80100000
+
+static struct instruction decoded(struct query *q, const char *bytes, size_t size)
+{
+	struct instruction instruction;
+
+	assert_fault(instruction_decode(q, ADDRESS, (const uint8_t *)bytes, size, &instruction), FAULT_NONE);
+	assert_int_equal(instruction.size, size);
+	return instruction;
+}
+
+#define DECODED(q, bytes) decoded(q, bytes, sizeof(bytes) - 1)
+
+/* With each register holding 0x1000 times its number. */
+static uint64_t address_in(struct query *q, struct instruction instruction, unsigned operand)
+{
+	struct registers registers = { 0 };
+	uint64_t address;
+
+	for (unsigned i = 0; i < q->target->machine.arch->register_count; i++)
+		register_set(&registers, i, 0x1000 * i);
+	return operand_address(q, &instruction.operands[operand], &registers, &address) ? address
+											: UINT64_MAX;
+}
+
+static const char *register_of(struct query *q, struct instruction instruction, unsigned operand)
+{
+	assert_true(instruction.operands[operand].base >= 0);
+	return q->target->machine.arch->register_names[instruction.operands[operand].base];
+}
+
+static void become(struct query *q, const char *name)
+{
+	assert_true(machine_from_name(name, &q->target->machine));
+}
+
+static void x86_64_is_decoded(struct query *q, struct kit *kit)
+{
+	struct instruction load = DECODED(q, "\x44\x8b\x44\xcb\x18");
+
+	assert_string_equal(load.operand_text, "0x18(%rbx, %rcx, 8), %r8d");
+	assert_string_equal(register_of(q, load, 0), "r8");
+	assert_string_equal(register_of(q, load, 1), "rbx");
+	assert_int_equal(address_in(q, load, 1),
+			 0x1000 * (load.operands[1].base + 8 * load.operands[1].index) + 0x18);
+	assert_string_equal(register_of(q, DECODED(q, "\x40\x88\xc6"), 0), "rsi"); /* mov %al, %sil */
+	assert_string_equal(register_of(q, DECODED(q, "\x40\x88\xc6"), 1), "rax");
+	assert_int_equal(address_in(q, DECODED(q, "\x8b\x05\x10\0\0\0"), 1), ADDRESS + 6 + 0x10);
+	assert_int_equal(address_in(q, DECODED(q, "\x65\x8b\x00"), 1), UINT64_MAX); /* %gs: */
+	assert_int_equal(DECODED(q, "\xe8\xfb\xff\xff\xff").target, ADDRESS);
+	assert_int_equal(DECODED(q, "\xff\xd0").flow, FLOW_CALL);
+	assert_int_equal(DECODED(q, "\xc3").flow, FLOW_RETURN);
+	assert_string_equal(DECODED(q, "\xf3\x0f\x1e\xfa").mnemonic, "endbr64");
+}
+
+static void arm64_is_decoded(struct query *q, struct kit *kit)
+{
+	become(q, "aarch64");
+	assert_int_equal(address_in(q, DECODED(q, "\xa0\x0f\x40\xb9"), 1),
+			 29 * 0x1000 + 12); /* ldr w0, [x29, #12] */
+	assert_int_equal(address_in(q, DECODED(q, "\x20\x78\x62\xf8"), 1),
+			 0x1000 + 8 * 0x2000); /* [x1, x2, lsl #3] */
+	assert_string_equal(register_of(q, DECODED(q, "\xa0\x0f\x40\xb9"), 0), "x0");
+	assert_int_equal(DECODED(q, "\x04\0\0\x94").target, ADDRESS + 16);
+	assert_int_equal(DECODED(q, "\x04\0\0\x94").flow, FLOW_CALL);
+	assert_int_equal(DECODED(q, "\x40\0\0\x34").target, ADDRESS + 8); /* cbz */
+	assert_int_equal(DECODED(q, "\xc0\x03\x5f\xd6").flow, FLOW_RETURN);
+}
+
+static void mips_is_decoded(struct query *q, struct kit *kit)
+{
+	become(q, "mips");
+	q->target->machine = (struct machine){ q->target->machine.arch, 4, true };
+	assert_int_equal(address_in(q, DECODED(q, "\x8c\x82\xff\xfc"), 1),
+			 4 * 0x1000 - 4); /* lw v0, -4(a0) */
+	assert_string_equal(register_of(q, DECODED(q, "\x8c\x82\xff\xfc"), 0), "v0");
+	assert_int_equal(DECODED(q, "\x0c\0\0\x40").target, 0x80000100); /* jal */
+	assert_int_equal(DECODED(q, "\x10\x40\0\x03").target, ADDRESS + 16); /* beqz */
+	assert_int_equal(DECODED(q, "\x03\xe0\0\x08").flow, FLOW_RETURN);
+}
+
+static void code_may_end_with_its_page(struct query *q, struct kit *kit)
+{
+	uint64_t end = kit_alloc_pages(kit, 2) + KIT_PAGE;
+	struct instruction instruction;
+
+	kit_write(kit, end - 3, "\x06\xc3\xe8", 3);
+	kit_lose(kit, end, FAULT_EXCLUDED);
+	assert_fault(instruction_read(q, NULL, end - 2, &instruction), FAULT_NONE);
+	assert_fault(instruction_read(q, NULL, end - 1, &instruction), FAULT_EXCLUDED);
+	assert_fault(instruction_decode(q, 0, (const uint8_t *)"\x06", 1, &instruction), FAULT_CORRUPT);
+	assert_int_equal(instruction.size, 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		ON_X86_64(x86_64_is_decoded),
+		ON_X86_64(arm64_is_decoded),
+		ON_X86_64(mips_is_decoded),
+		ON_X86_64(code_may_end_with_its_page),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
