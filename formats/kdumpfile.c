@@ -38,6 +38,16 @@ struct kdumpfile {
 	FUNCTIONS(DECLARE)
 };
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* libkdumpfile 0.5.1 does not free all of its page maps and attributes. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libkdumpfile.so\n";
+}
+#endif
+
 static void release_library(void *library)
 {
 	dlclose(library);
@@ -52,7 +62,7 @@ static void release_context(void *resource)
 
 static bool load_library(struct query *q, struct kdumpfile *reader)
 {
-	void *library = dlopen(LIBKDUMPFILE_SONAME, RTLD_LAZY);
+	void *library = dlopen(LIBKDUMPFILE_SONAME, RTLD_LAZY | RTLD_NODELETE);
 
 	if (!library)
 		return false;

@@ -74,8 +74,8 @@ def boot(profile, folder, work):
     script.write_text("mkdir commands\n" + "".join(
         f"cat >commands/{name} <<'END'\n{pipeline}\nEND\n" for name, pipeline in COMMANDS.items())
         + (ROOT / "tests/guests/live.sh").read_text())
-    subprocess.run([ROOT / "tests/vm/mkdump", profile, folder, "--state", "none", "--program", PROGRAM, "--run", script],
-                   check=True)
+    subprocess.run([ROOT / "tests/vm/mkdump", profile, folder, "--state", "none", "--program", PROGRAM,
+                    "--run", script], check=True)
 
 
 @pytest.fixture(scope="module", params=["x86_64-6.1", "x86_64-new", "x86_64-5.10"])
