@@ -153,6 +153,10 @@ static void refresh(struct query *q, struct process *process)
 	struct live_process *live = OUTER(process, struct live_process, process);
 
 	live->copied.size = 0;
+	/* A command that runs within another must not free what the outer one is walking. */
+	if (live->listed_in == q->target->query_number)
+		return;
+	live->listed_in = q->target->query_number;
 	process->name = process->command_line = NULL;
 	memset(&process->mappings, 0, sizeof(process->mappings));
 	memset(&process->threads, 0, sizeof(process->threads));

@@ -9,6 +9,7 @@ struct live_process {
 	struct process process;
 	struct target *target;
 	int memory; /* /proc/PID/mem */
+	uint64_t listed_in; /* the query's number */
 	struct arena lists; /* for the mappings and threads, which are read again for each command */
 
 	/* The stack of the thread that was sampled last, as it was then. Reads see it in place of the real

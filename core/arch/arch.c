@@ -70,6 +70,17 @@ enum fault_kind translation_read_level(struct space *space, struct translation *
 	return fault.kind;
 }
 
+const char *register_name(const struct machine *machine, unsigned number)
+{
+	/* The 64-bit ABI of MIPS passes four more arguments in registers. */
+	static const char *const mips64_names[] = { [8] = "a4", "a5", "a6", "a7", "t0", "t1", "t2", "t3" };
+	bool is_mips64 = machine->arch == &mips_arch && machine->word_size == 8;
+
+	return is_mips64 && number < COUNT_OF(mips64_names) && mips64_names[number]
+		       ? mips64_names[number]
+		       : machine->arch->register_names[number];
+}
+
 bool prstatus_decode(const struct machine *machine, const uint8_t *data, size_t size, struct prstatus *status)
 {
 	/* Signal information, two signal masks, four ids and four times come before the registers. */

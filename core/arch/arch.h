@@ -77,6 +77,8 @@ const struct arch *arch_for_elf_machine(uint16_t elf_machine);
 bool machine_from_name(const char *name, struct machine *machine);
 /* x86_64, arm64, mips, mipsel, mips64 or mips64el. */
 const char *machine_name(const struct machine *machine);
+/* As the machine's own ABI names it, which can differ within a family. */
+const char *register_name(const struct machine *machine, unsigned number);
 
 struct prstatus {
 	int signal;

@@ -71,11 +71,6 @@ struct object *object_open(struct query *q, const char *path)
 	return object;
 }
 
-static void close_descriptor(void *descriptor)
-{
-	close(*(int *)descriptor);
-}
-
 struct object *object_try(struct query *q, const char *path)
 {
 	struct arena *arena = &q->target->arena;
@@ -85,14 +80,21 @@ struct object *object_try(struct query *q, const char *path)
 	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size < EI_NIDENT)
 		return NULL;
 
-	int *descriptor = NEW(arena, int);
+	int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
-	*descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (*descriptor < 0)
+	if (descriptor < 0)
 		return NULL;
-	arena_defer(arena, close_descriptor, descriptor);
+
+	Elf *elf = map_file(descriptor);
+
+	/* A process can have more libraries than we may have descriptors. */
+	elf_cntl(elf, ELF_C_FDDONE);
+	close(descriptor);
+
+	struct object *object = adopt(q, path, elf);
+
 	PUSH(arena, &q->target->input_paths, arena_strdup(arena, path));
-	return adopt(q, path, map_file(*descriptor));
+	return object;
 }
 
 struct object *object_from_memory(struct query *q, const char *name, void *bytes, size_t size)

@@ -97,6 +97,18 @@ def test_overflowed_stack_is_cut_and_says_so(victim, tmp_path):
     assert "innermost 4096 frames" in run(next(tmp_path.glob("core*")), "bt", status=PARTIAL).stderr
 
 
+def test_overwritten_return_address_ends_the_stack(victim, tmp_path):
+    stack = result(kernel_core(victim, "smash", tmp_path), "bt", status=PARTIAL)
+    assert column(stack["rows"][0]["frames"], "function") == ["smash"]
+    assert stack["faults"][0]["kind"] == "corrupt"
+
+
+def test_frame_pointers_are_followed_as_a_guess(tmp_path):
+    program = build(tmp_path / "victim", "victim.c", "-g0", "-O0", "-fno-asynchronous-unwind-tables")
+    frames = rows(gcore(program, "write"), "bt")[0]["frames"]
+    assert [(frame["function"], frame["guessed"]) for frame in frames[:2]] == [("write_badly", False), ("main", True)]
+
+
 def test_constants_come_from_the_file_and_variables_from_the_core(victim, tmp_path):
     core = kernel_core(victim, "write", tmp_path)
     assert b"text that no core holds" not in core.read_bytes()

@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 from process_support import DEATHS, assert_same_stack, build, column, gdb, gdb_stacks, own_frames, tool
-from support import PARTIAL, guest, result, rows
+from support import COMPLETE, PARTIAL, guest, result, rows
 
 NAMES = ["x86_64-5.10", "x86_64-6.1", "x86_64-6.12", "x86_64-new", "arm64-6.1", "arm64-6.12-16k", "arm64-new",
          "mipsel-6.1", "mips64el-6.1", "mips-6.1-btf"]
@@ -41,7 +41,7 @@ def test_report(folder):
     assert sorted(column(sections["ps"], "pid")) == sorted(map(int, threads.values()))
     assert [str(sections["sys"][0]["pid"])] == printed(folder, "pid")
     assert column(sections["bt"][0]["frames"], "function")[:3] == printed(folder, "stack")[0].split()[1:]
-    assert {"crasher", "libledger.so", "libc.so.6", "[vdso]"} <= set(column(sections["mod"], "name"))
+    assert {"crasher", "libledger.so", "libc.so.6", "vdso"} <= set(column(sections["mod"], "name"))
 
 
 def test_globals_of_the_program_and_its_library(folder):
@@ -111,8 +111,14 @@ def cores_from_guest(name, root):
 @pytest.mark.parametrize("name", MACHINES)
 def test_signal_frames_and_bad_calls(name, tmp_path):
     cores = cores_from_guest(name, tmp_path)
+    bare = tmp_path / "bare"  # on MIPS, this takes away the unwinding information too
+    subprocess.run([f"{MACHINES[name][0]}-strip", "--strip-debug", "-o", bare, tmp_path / "victim"], check=True)
     for way, (title, own) in DEATHS.items():
         (tmp_path / way).write_bytes(cores[way])
         report = result(tmp_path / way, "--sysroot", tmp_path)
         assert report["title"] == title
-        assert own_frames(report["sections"]["bt"]["rows"][0]["frames"], own) == own
+        frames = report["sections"]["bt"]["rows"][0]["frames"]
+        assert own_frames(frames, own) == own
+        beyond_us = way == "large-frame" and "mips" in name
+        (thread,) = rows(tmp_path / way, "--elf", bare, "bt", status=PARTIAL if beyond_us else COMPLETE)
+        assert column(thread["frames"], "address") == column(frames, "address")[:2 if beyond_us else None]

@@ -62,3 +62,12 @@ def test_dwarf_gives_what_paholes_btf_gives(name):
     ("x86_64-6.12", "x86_64-6.1", "another build: its build id"), ("mipsel-6.1", "mips64el-6.1", "not for the dump's machine")])
 def test_file_from_another_build_is_refused(name, other, reason):
     assert reason in run(*opened(name), "--elf", guest(other) / "vmlinux", "sys", status=FAILED).stderr
+
+
+def test_without_a_build_id_the_banner_decides(tmp_path):
+    copy = tmp_path / "vmlinux"
+    subprocess.run([tool("mipsel-linux-gnu-objcopy"), "--strip-debug", "--remove-section=.notes",
+                    guest("mipsel-6.1") / "vmlinux", copy], check=True, capture_output=True)
+    assert run(*opened("mipsel-6.1"), "--elf", copy, "sym init_task").stderr == ""
+    copy.write_bytes(copy.read_bytes().replace(b") #1 SMP", b") #2 SMP"))
+    assert "its banner is" in run(*opened("mipsel-6.1"), "--elf", copy, "sym init_task", status=FAILED).stderr

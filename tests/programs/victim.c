@@ -88,6 +88,15 @@ static NOINLINE void fail_in_vdso(void)
 	calls++;
 }
 
+static NOINLINE void smash(void)
+{
+	char room[16];
+	char *volatile place = room;
+
+	memset(place, 'A', 200 + calls);
+	calls++;
+}
+
 static NOINLINE void recurse(void)
 {
 	if (setting)
@@ -138,6 +147,7 @@ int main(int argc, char **argv)
 		{ "large-frame", fail_in_large_frame },
 		{ "vdso", fail_in_vdso },
 		{ "overflow", recurse },
+		{ "smash", smash },
 		{ "wait", wait_for_input },
 		{ "threads", wait_with_thread },
 	};

@@ -1,9 +1,10 @@
 /* Which of a process's mappings are programs and libraries. */
 #include "walkers/process/process.h"
 
-/* Enough of a file for its program headers and build id, and for the whole of the vDSO. */
-#define MAX_HEADER_SIZE (64 * KIB)
+#define MAX_VDSO_SIZE (64 * KIB)
 #define SMALLEST_PAGE 4096
+#define MAX_FILES 16384
+#define MAX_MAPPINGS_OF_FILE 64
 
 struct process *process_of(struct query *q)
 {
@@ -36,10 +37,11 @@ static bool read_stored(const struct process *process, uint64_t address, void *b
 	       FAULT_NONE;
 }
 
+/* A core keeps the first page of a file, for its build id, and the whole of the vDSO. */
 static struct object *read_header(struct query *q, const struct process *process, const struct mapping *first,
 				  const char *name)
 {
-	size_t limit = MIN(first->range.size, first->path ? SMALLEST_PAGE : MAX_HEADER_SIZE), size = 0;
+	size_t limit = MIN(first->range.size, first->path ? SMALLEST_PAGE : MAX_VDSO_SIZE), size = 0;
 	char *bytes = arena_alloc(&q->target->arena, limit, 1);
 
 	while (size + SMALLEST_PAGE <= limit &&
@@ -75,26 +77,34 @@ static uint64_t end_of_mappings(const struct process *process, const struct mapp
 	const struct mapping *next = first, *limit = process->mappings.items + process->mappings.count;
 	bool has_code = false;
 
-	for (; next < limit && next->path && equal(next->path, first->path); next++)
+	for (; next < limit && next - first < MAX_MAPPINGS_OF_FILE && next->path &&
+	       equal(next->path, first->path);
+	     next++)
 		has_code |= next->perms && next->perms[2] == 'x';
 	if (!has_code)
 		return 0;
-	next -= next == limit || next->path ||
-		next->range.start != next[-1].range.start + next[-1].range.size;
-	return next->range.start + next->range.size; /* with the zeroed data that follows the file */
+
+	uint64_t end = next[-1].range.start + next[-1].range.size;
+
+	/* Zeroed data follows the file. */
+	return next < limit && !next->path && next->range.start == end ? end + next->range.size : end;
 }
 
 static struct loaded_file *recognise(struct query *q, const struct process *process,
-				     const struct mapping *first)
+				     const struct mapping *first, size_t *examined)
 {
-	struct loaded_file file = { first->path ? first->path : "[vdso]", .is_vdso = !first->path };
+	struct loaded_file file = { first->path ? first->path : "vdso", .is_vdso = !first->path };
 	uint64_t start = first->range.start, end = 0;
 	char magic[SELFMAG];
 
-	if (!read_stored(process, start, magic, sizeof(magic)))
+	if (!read_stored(process, start, magic, sizeof(magic))) {
 		end = first->path ? end_of_mappings(process, first) : 0;
-	else if (!memcmp(magic, ELFMAG, SELFMAG) && (file.header = read_header(q, process, first, file.path)))
-		end = end_of_segments(process, file.header, first);
+		*examined += end != 0;
+	} else if (!memcmp(magic, ELFMAG, SELFMAG)) {
+		file.header = read_header(q, process, first, file.path);
+		end = file.header ? end_of_segments(process, file.header, first) : 0;
+		++*examined;
+	}
 	if (!end)
 		return NULL;
 	file.range = (struct range){ start, end - start };
@@ -136,6 +146,7 @@ static void find_loaded_files(struct query *q, void *state)
 	const struct process *process = process_of(q);
 	uint64_t vdso = process_auxv(process, AT_SYSINFO_EHDR);
 	struct loaded_files *files = state;
+	size_t examined = 0;
 
 	FOR_EACH_IN(mapping, process->mappings) {
 		bool may_start_file = mapping->path ? !mapping->offset : vdso && mapping->range.start == vdso;
@@ -144,10 +155,15 @@ static void find_loaded_files(struct query *q, void *state)
 		if (!may_start_file || mapping_is_device(mapping) || continues_file(files, mapping))
 			continue;
 
-		struct loaded_file *file = recognise(q, process, mapping);
+		struct loaded_file *file = recognise(q, process, mapping, &examined);
 
 		if (file)
 			PUSH(&q->target->arena, &files->list, keep_known(q, file));
+		if (examined == MAX_FILES) {
+			query_notify(q, "only the first %d ELF files that the process maps are used",
+				     MAX_FILES);
+			break;
+		}
 	}
 }
 

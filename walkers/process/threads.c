@@ -159,7 +159,7 @@ static void yield_registers(struct query *q, struct call *call, struct thread *t
 
 		if (register_known(&thread->registers, number))
 			YIELD_ROW(q, call, value_number(q, value), signed_cell(thread->id),
-				  text_cell(arch->register_names[number]), address_cell(value));
+				  text_cell(register_name(&q->target->machine, number)), address_cell(value));
 	}
 }
 
