@@ -200,7 +200,7 @@ static struct fault follow_rules(const struct arch *arch, struct step *step, str
 	int column = dwarf_frame_info(step->rules, NULL, NULL, &caller->interrupted);
 	Dwarf_Op *operations;
 	size_t count;
-	uint64_t pc;
+	uint64_t pc = 0;
 
 	if (column < 0 || dwarf_frame_cfa(step->rules, &operations, &count) != 0)
 		return unusable;

@@ -34,7 +34,7 @@ def kernel_core(program, way, folder, coredump_filter="0x33"):
         with open("/proc/self/coredump_filter", "w") as file:
             file.write(coredump_filter)
 
-    subprocess.run([program, way], cwd=folder, preexec_fn=prepare)
+    assert subprocess.run([program, way], cwd=folder, preexec_fn=prepare).returncode < 0
     return next(folder.glob("core*"), None) or pytest.skip("this machine keeps its cores elsewhere")
 
 
@@ -151,7 +151,8 @@ def test_separate_debug_file(own_copy, tmp_path):
     subprocess.run(["objcopy", "--only-keep-debug", program, debug], check=True)
     subprocess.run(["strip", program], check=True)
     assert "write_badly" not in functions(core)
-    assert (value(core, "motto", "--elf", debug), functions(core, "--elf", debug)[1]) == ("text that no core holds", "main")
+    assert value(core, "motto", "--elf", debug) == "text that no core holds"
+    assert functions(core, "--elf", debug)[1] == "main"
 
     root, build_id = tmp_path / "root", rows(core, "sys")[0]["build_id"]
     by_id = root / f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"

@@ -54,7 +54,8 @@ def test_globals_of_the_program_and_its_library(folder):
 
 
 def test_mappings(folder):
-    ours = {int(row["start"], 16): (int(row["end"], 16), row["perms"], row["path"]) for row in rows(folder / "core", "vm")}
+    ours = {int(row["start"], 16): (int(row["end"], 16), row["perms"], row["path"])
+            for row in rows(folder / "core", "vm")}
     for line in map(str.split, printed(folder, "map")):
         start, end = (int(number, 16) for number in line[0].split("-"))
         path = line[5] if line[5:] and line[5] not in ("[heap]", "[vvar]", "[vvar_vclock]") else None
@@ -96,7 +97,8 @@ def cores_from_guest(name, root):
     tool(qemu.split()[0])
     cores = defaultdict(bytearray)
     with subprocess.Popen(["timeout", "200", *qemu.split(), "-accel", "tcg", "-m", "256", "-nodefaults", "-nic", "none",
-                           "-display", "none", "-serial", "stdio", "-kernel", guest(name) / "vmlinuz", "-initrd", "initrd",
+                           "-display", "none", "-serial", "stdio", "-kernel", guest(name) / "vmlinuz",
+                           "-initrd", "initrd",
                            "-append", f"console={console} loglevel=0 -- {' '.join(DEATHS)}"],
                           cwd=root, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as machine:
         for line in machine.stdout:

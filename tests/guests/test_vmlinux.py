@@ -9,7 +9,9 @@ from support import FAILED, guest, result, rows, run
 
 def opened(name):
     folder = guest(name)
-    return ["--raw", name.split("-")[0], folder / "ram.raw"] if (folder / "ram.raw").exists() else [folder / "vmcore.zstd"]
+    if (folder / "ram.raw").exists():
+        return ["--raw", name.split("-")[0], folder / "ram.raw"]
+    return [folder / "vmcore.zstd"]
 
 
 def stacks(*options):
@@ -40,7 +42,8 @@ def test_stacks_are_the_same_with_and_without_it():
         return [[(frame["address"], frame["offset"]) for frame in task["frames"]] for task in tasks]
 
     folder = guest("x86_64-6.1")
-    assert addresses(stacks(folder / "vmcore.zstd")) == addresses(stacks(folder / "vmcore.zstd", "--elf", folder / "vmlinux"))
+    dump = folder / "vmcore.zstd"
+    assert addresses(stacks(dump)) == addresses(stacks(dump, "--elf", folder / "vmlinux"))
 
 
 def test_dwarf_types_a_global_that_btf_does_not():
@@ -59,7 +62,8 @@ def test_dwarf_gives_what_paholes_btf_gives(name):
 
 
 @pytest.mark.parametrize("name, other, reason", [
-    ("x86_64-6.12", "x86_64-6.1", "another build: its build id"), ("mipsel-6.1", "mips64el-6.1", "not for the dump's machine")])
+    ("x86_64-6.12", "x86_64-6.1", "another build: its build id"),
+    ("mipsel-6.1", "mips64el-6.1", "not for the dump's machine")])
 def test_file_from_another_build_is_refused(name, other, reason):
     assert reason in run(*opened(name), "--elf", guest(other) / "vmlinux", "sys", status=FAILED).stderr
 

@@ -91,10 +91,10 @@ static NOINLINE void fail_in_vdso(void)
 static NOINLINE void smash(void)
 {
 	char room[16];
-	char *volatile place = room;
+	volatile char *volatile place = room;
 
-	memset(place, 'A', 200 + calls);
-	calls++;
+	for (calls = 0; calls < 200; calls++)
+		place[calls] = 'A';
 }
 
 static NOINLINE void recurse(void)
@@ -119,7 +119,7 @@ static NOINLINE void wait_for_input(void)
 	printf("ready\n");
 	fflush(stdout);
 	while (read(STDIN_FILENO, &byte, 1) == 1)
-		printf("%d\n", ++setting), fflush(stdout);
+		dprintf(STDOUT_FILENO, "%d\n", ++setting);
 }
 
 static NOINLINE void wait_with_thread(void)
