@@ -102,7 +102,7 @@ void kit_on_x86_64(void **work);
 
 #define assert_holds(text, part)                                      \
 	do {                                                          \
-		const char *text_ = (text);                           \
+		const char *text_ = (text) ?: "";                     \
 		if (!strstr(text_, part))                             \
 			fail_msg("'%s' is not in '%s'", part, text_); \
 	} while (0)

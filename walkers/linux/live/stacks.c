@@ -39,13 +39,14 @@ static void forget_task(struct query *q, struct value task)
 {
 	uint64_t address, size;
 
+	/* The task comes first: its memory may by now be another task's, with another stack. */
+	if (value_peek(q, task, &address) && value_peek(q, SIZE_OF(q, task_struct), &size))
+		live_forget(q, NULL, address, size);
 	if (value_peek(q, GET(q, task, task_struct, "stack"), &address)) {
 		if (!value_peek(q, GET(q, task, task_struct, "stack_vm_area.size"), &size))
 			size = MAX_STACK_SIZE;
 		live_forget(q, NULL, address, MIN(size, MAX_STACK_SIZE));
 	}
-	if (value_peek(q, task, &address) && value_peek(q, SIZE_OF(q, task_struct), &size))
-		live_forget(q, NULL, address, size);
 }
 
 struct stack unwind_at_rest(struct query *q, struct value task,
