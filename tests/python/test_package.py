@@ -65,8 +65,8 @@ def test_walkers(dump):
     assert bytes(map(int, dump.array(init.comm, 4))) == b"init"
     assert [found.pid for found in dump.walk("print $ | ps", init)] == [1]
     assert [str(mount.mnt_devname) for mount in dump.walk("mounts")] == [row["source"] for row in dump.run("mounts")]
-    starts = [int(area.va_start) for area in dump.rbtree("vmap_area_root", "vmap_area", "rb_node")]
-    assert starts == [area.va_start for area in dump.list("vmap_area_list", "vmap_area", "list")] and starts
+    starts = [int(area.va_start) for area in dump.rbtree("free_vmap_area_root", "vmap_area", "rb_node")]
+    assert starts == [area.va_start for area in dump.list("free_vmap_area_list", "vmap_area", "list")] and starts
 
 
 def test_faults_are_exceptions(dump):

@@ -198,10 +198,11 @@ CONTAINER_COMMAND(hlist, prepare_linked, .operands = "[HEAD] TYPE MEMBER",
 		  .summary = "the entries of an hlist_head, which MEMBER of TYPE links",
 		  .details = HEAD_DETAILS "The column is address; use 'select' for members.",
 		  .example = "ps 1 | hlist thread_pid->tasks[0] task_struct pid_links[0] | ps");
-CONTAINER_COMMAND(rbtree, prepare_linked, .operands = "[HEAD] TYPE MEMBER",
-		  .summary = "the entries of a red-black tree in order, which MEMBER of TYPE links",
-		  .details = HEAD_DETAILS "The column is address; use 'select' for members.",
-		  .example = "rbtree vmap_area_root vmap_area rb_node | head 3 | select va_start, va_end");
+CONTAINER_COMMAND(
+	rbtree, prepare_linked, .operands = "[HEAD] TYPE MEMBER",
+	.summary = "the entries of a red-black tree in order, which MEMBER of TYPE links",
+	.details = HEAD_DETAILS "The column is address; use 'select' for members.",
+	.example = "rbtree free_vmap_area_root vmap_area rb_node | head 3 | select va_start, va_end");
 CONTAINER_COMMAND(xarray, prepare_keyed, .operands = "[HEAD] [TYPE]",
 		  .summary = "the entries of an xarray or radix tree",
 		  .details = HEAD_DETAILS "The columns are index and value or, with TYPE, address. TYPE "
