@@ -10,6 +10,10 @@ AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static])
 AM_PATH_PYTHON([3.9])
+# Prefer a folder under the prefix that this Python searches: Debian's is dist-packages, unlike automake's choice.
+AS_IF([test "$prefix" = NONE], [install_root=$ac_default_prefix], [install_root=$prefix])
+searched=$("$PYTHON" -c 'import site; print(*site.getsitepackages(), sep="\n")' | sed -n "s|^$install_root/lib|lib|p" | sed 1q)
+AS_IF([test -n "$searched"], [pythondir='${prefix}'/$searched])
 
 PKG_CHECK_MODULES([DEPENDENCIES], [libelf libdw libzstd libdeflate snappy])
 # Capstone and libedit are loaded on first use, so only their headers are needed here.

@@ -23,6 +23,7 @@ static struct {
 	typeof(el_resize) *el_resize;
 	typeof(el_set) *el_set;
 	typeof(el_source) *el_source;
+	typeof(el_wset) *el_wset;
 	typeof(history) *history;
 	typeof(history_end) *history_end;
 	typeof(history_init) *history_init;
@@ -159,7 +160,8 @@ static bool load_libedit(void)
 	return library && FIND(library, el_end) && FIND(library, el_get) && FIND(library, el_gets) &&
 	       FIND(library, el_init) && FIND(library, el_insertstr) && FIND(library, el_line) &&
 	       FIND(library, el_resize) && FIND(library, el_set) && FIND(library, el_source) &&
-	       FIND(library, history) && FIND(library, history_end) && FIND(library, history_init);
+	       FIND(library, el_wset) && FIND(library, history) && FIND(library, history_end) &&
+	       FIND(library, history_init);
 }
 
 struct editor *editor_new(struct shell *shell)
@@ -180,7 +182,9 @@ struct editor *editor_new(struct shell *shell)
 	libedit.el_set(editor->line, EL_EDITOR, "emacs");
 	libedit.el_set(editor->line, EL_SIGNAL, 1);
 	libedit.el_set(editor->line, EL_HIST, libedit.history, editor->history);
-	libedit.el_set(editor->line, EL_ADDFN, "complete", "Complete the word before the cursor", complete);
+	/* el_set() would leak its copies of these two strings. */
+	libedit.el_wset(editor->line, EL_ADDFN, L"complete", L"Complete the word before the cursor",
+			complete);
 	libedit.el_set(editor->line, EL_BIND, "^I", "complete", NULL);
 	libedit.el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
 	libedit.el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
