@@ -286,16 +286,21 @@ static enum inquest_status run_script(struct shell *shell, const char *path)
 static enum inquest_status converse(struct shell *shell)
 {
 	struct editor *editor = editor_new(shell);
-	const char *line;
 
 	if (!editor)
 		return INQUEST_FAILED;
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = interrupt_command }, NULL);
 	puts("'help' lists the commands, Tab completes, and Ctrl-D leaves.");
 	fflush(stdout);
-	while (!shell->finished && !*shell->stop_signal && (line = editor_read_line(editor))) {
+	while (!shell->finished && !*shell->stop_signal) {
 		interrupted = 0;
-		run_line(shell, line);
+
+		const char *line = editor_read_line(editor);
+
+		if (line)
+			run_line(shell, line);
+		else if (!interrupted)
+			break;
 		clearerr(stdout);
 	}
 	editor_free(editor);

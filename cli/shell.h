@@ -30,7 +30,7 @@ struct editor;
 
 /* NULL, after a message, if libedit is missing. */
 struct editor *editor_new(struct shell *shell);
-/* It lasts until the next call. Ctrl-C gives "", and the end of input gives NULL. */
+/* It lasts until the next call. A signal or the end of input gives NULL. */
 const char *editor_read_line(struct editor *editor);
 void editor_free(struct editor *editor);
 

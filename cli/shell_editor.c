@@ -1,6 +1,5 @@
 /* Line editing, history and completion, through libedit. */
 #include <dlfcn.h>
-#include <errno.h>
 #include <histedit.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -211,14 +210,12 @@ const char *editor_read_line(struct editor *editor)
 	libedit.el_resize(editor->line);
 
 	const char *line = libedit.el_gets(editor->line, &length);
-	bool cancelled = !line && length < 0 && errno == EINTR;
 
-	if (line) {
+	if (line)
 		remember(editor, line);
-		return line;
-	}
-	fputc('\n', stderr);
-	return cancelled ? "" : NULL;
+	else
+		fputc('\n', stderr);
+	return line;
 }
 
 void editor_free(struct editor *editor)

@@ -173,12 +173,14 @@ def test_ctrl_c_stops_the_command_and_keeps_the_shell(terminal):
     terminal.type("\x03")
     assert "interrupted" in terminal.wait_for_prompt()
     assert terminal.ask("print 1") == "1\n"
-    terminal.type("half a line")
-    terminal.expect("half a line")
-    wait_until_asleep(terminal.process)
-    terminal.type("\x03")
-    terminal.wait_for_prompt()
-    assert terminal.ask("ps 1 | count").split() == ["COUNT", "1"]
+    for keys, echo in (("half a line", "half a line"), ("\x12", "bck:")):
+        terminal.type(keys)
+        terminal.expect(echo)
+        wait_until_asleep(terminal.process)
+        terminal.type("\x03")
+        terminal.expect("\n" + PROMPT)
+        wait_until_asleep(terminal.process)
+        assert terminal.ask("ps 1 | count").split() == ["COUNT", "1"]
 
 
 def wait_until_asleep(process):

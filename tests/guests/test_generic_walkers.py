@@ -4,7 +4,8 @@ import re
 import pytest
 from support import guest, rows, truth
 
-KERNELS = ["x86_64-5.10", "x86_64-6.1", "x86_64-6.12", "x86_64-new", "arm64-6.12-16k", "arm64-new"]
+KERNELS = ["x86_64-5.10", "x86_64-6.1", "x86_64-6.12", "x86_64-new", "arm64-6.1", "arm64-6.12-16k", "arm64-new",
+           "mips-6.1-kdump"]
 
 
 @pytest.fixture(scope="module", params=KERNELS)
@@ -13,7 +14,7 @@ def folder(request):
 
 
 def ask(folder, pipeline):
-    return rows(folder / "qemu.elf", pipeline)
+    return rows(folder / ("vmcore.elf" if folder.name.startswith("mips") else "qemu.elf"), pipeline)
 
 
 def holder(folder):
@@ -57,7 +58,7 @@ def test_idr_and_hlist_of_pids(folder):
 def test_percpu(folder):
     cpus = [int(cpu) for cpu in re.findall(r"(?m)^cpu(\d+)", truth(folder, "stat"))]
     assert ask(folder, "percpu runqueues | select $cpu as cpu, idle->comm as idle") == \
-        [{"cpu": cpu, "idle": f"swapper/{cpu}"} for cpu in cpus]
+        [{"cpu": cpu, "idle": f"swapper/{cpu}" if len(cpus) > 1 else "swapper"} for cpu in cpus]
 
 
 def test_percpu_pointer(folder):

@@ -18,6 +18,8 @@ static struct term parse_pointer(struct query *q, const struct call *call, const
 	}
 	struct term term = term_parse_object(q, call, text);
 
+	if (!type_is_pointer(term.type) && is_uniprocessor(q))
+		return term_parse_object(q, call, address);
 	if (!type_is_pointer(term.type))
 		query_fail_usage(q, "percpu: %s is not known to be per-CPU. If it is, write 'percpu &%s'",
 				 text, text);

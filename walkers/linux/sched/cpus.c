@@ -6,7 +6,7 @@
 #define MAX_CPUS 65536
 
 /* A kernel for one CPU has no code to count them, and only one copy of each variable. */
-static bool is_uniprocessor(struct query *q)
+bool is_uniprocessor(struct query *q)
 {
 	return !has_symbol(q, "setup_nr_cpu_ids") && !has_symbol(q, "__per_cpu_offset") &&
 	       q->target->main.symbols;

@@ -7,6 +7,8 @@
 struct iterator iterate_online_cpus(struct query *q);
 struct iterator iterate_possible_cpus(struct query *q);
 
+/* Whether it was built without SMP, so that per-CPU variables are ordinary ones. */
+bool is_uniprocessor(struct query *q);
 /* One CPU's copy of a per-CPU variable. */
 struct value per_cpu(struct query *q, struct value variable, uint64_t cpu);
 /* The same, for a number that a user gave. */
