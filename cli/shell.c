@@ -212,13 +212,23 @@ static bool must_stop(const struct shell *shell)
 	return shell->finished || *shell->stop_signal || ferror(stdout);
 }
 
+/* CRLF and a lone CR are given as a line feed. */
+static int next_byte(FILE *in)
+{
+	int byte = getc(in), after = byte == '\r' ? getc(in) : '\n';
+
+	if (after != '\n')
+		ungetc(after, in);
+	return byte == '\r' ? '\n' : byte;
+}
+
 /* False at the end of the file. A line that is too long or holds a NUL leaves `*is_text` false. */
 static bool read_line(FILE *in, char *line, bool *is_text)
 {
 	size_t length = 0;
 	int byte;
 
-	while ((byte = getc(in)) > 0 && byte != '\n' && length < MAX_LINE_LENGTH)
+	while ((byte = next_byte(in)) > 0 && byte != '\n' && length < MAX_LINE_LENGTH)
 		line[length++] = (char)byte;
 	line[length] = '\0';
 	*is_text = byte == '\n' || byte == EOF;

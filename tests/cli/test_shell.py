@@ -26,6 +26,7 @@ def script(text, *arguments, **options):
 @pytest.mark.parametrize("text", [
     b"print 1 + 1\nprint 3\n",
     b"\xef\xbb\xbf# A title\r\n\r\n  print 1 + 1  \r\n\t# more\r\nprint 3",
+    b"# A title\rprint 1 + 1\rprint 3\r",
     b"print 1 + 1\nprint 3\nquit\nprint 4\n",
 ])
 def test_script_from_a_file_or_standard_input(tmp_path, text):

@@ -63,5 +63,5 @@ def test_percpu(folder):
 
 def test_percpu_pointer(folder):
     packets = int(re.search(r"lo: +\d+ +(\d+)", truth(folder, "dev"))[1])
-    assert packets and ask(folder, "print init_net.loopback_dev | percpu lstats | sum *(long *) &packets") == \
+    assert packets and ask(folder, "print init_net.loopback_dev | percpu lstats | sum *(u64 *) &packets") == \
         [{"sum": packets}]
