@@ -1,4 +1,5 @@
 """Dumps with no note, a stale one, or no header at all must answer as the sound dump does, and so must their slims."""
+import json
 import mmap
 import re
 import struct
@@ -17,19 +18,17 @@ def answers(*arguments):
     return run("--json", *arguments, *commands, status=(COMPLETE, PARTIAL)).stdout.splitlines()
 
 
-def origin(*arguments):
-    return rows(*arguments, "sys")[0]["vmcoreinfo"]
-
-
 def check_slim(folder, arguments, kept=()):
-    slim = folder / "slim"
-    run(*arguments, "slim", slim, status=(COMPLETE, PARTIAL))
+    """Gives the dump's answers and its report's row of `sys`, all from one opening."""
+    slim, commands = folder / "slim", [word for command in (*COMMANDS, "report") for word in ("-c", command)]
+    *own, report, _ = run("--json", *arguments, *commands, "slim", slim, status=(COMPLETE, PARTIAL)).stdout.splitlines()
     assert slim.stat().st_size < 8_000_000
-    assert answers(slim, *kept) == answers(*arguments)
-    reports = [result(*words, status=(COMPLETE, PARTIAL)) for words in ((slim, *kept), arguments)]
+    assert answers(slim, *kept) == own
+    reports = [json.loads(report), result(slim, *kept, status=(COMPLETE, PARTIAL))]
     for report in reports:
         del report["sections"]["dump"]
     assert reports[0] == reports[1]
+    return own, reports[0]["sections"]["sys"]["rows"][0]
 
 
 @pytest.fixture
@@ -73,10 +72,10 @@ def test_a_note_without_the_count_of_symbols(scratch):
 def test_the_true_note_is_found_in_memory(name, kind, said, scratch):
     sound, damaged = guest(name) / "vmcore.zstd", scratch / "dump"
     subprocess.run([ROOT / "tests/vm/damage", kind, sound, damaged], check=True, capture_output=True)
-    assert answers(damaged) == answers(sound)
-    assert said in origin(damaged) and origin(sound) is None
-    assert rows(damaged, "sys") == [{**rows(sound, "sys")[0], "vmcoreinfo": origin(damaged)}]
-    check_slim(scratch, [damaged])
+    found, system = check_slim(scratch, [damaged])
+    assert found == answers(sound)
+    assert said in system["vmcoreinfo"]
+    assert [{**system, "vmcoreinfo": None}] == rows(sound, "sys")
 
 
 @pytest.mark.parametrize("name, arch, bare", [
@@ -91,10 +90,9 @@ def test_the_true_note_is_found_in_memory(name, kind, said, scratch):
 def test_bare_ram(name, arch, bare, scratch):
     sound, ram = guest(name) / "qemu.elf", scratch / "ram"
     start = cut_ram(sound, ram, without_vmcoreinfo=bare)
-    arguments = ["--raw", f"{arch}@{start:#x}", ram]
-    assert answers(*arguments)[:-1] == answers(sound)[:-1]  # RAM has no registers for the running tasks' stacks
-    assert ("rebuilt" if bare else "found in memory") in origin(*arguments)
-    check_slim(scratch, arguments)
+    found, system = check_slim(scratch, ["--raw", f"{arch}@{start:#x}", ram])
+    assert found[:-1] == answers(sound)[:-1]  # RAM has no registers for the running tasks' stacks
+    assert ("rebuilt" if bare else "found in memory") in system["vmcoreinfo"]
     if start and not bare:
         assert f"try --raw arm64@{start:#x}" in run("--raw", arch, ram, status=FAILED).stderr
 
@@ -110,10 +108,9 @@ def test_mips_without_any_vmcoreinfo(name, scratch):
     """KASLR has left a second copy of the two little-endian kernels in memory."""
     folder, raw, files = mips_arguments(name)
     (scratch / "ram").write_bytes((folder / "ram.raw").read_bytes().replace(b"OSRELEASE=", bytes(10)))
-    sound, bare = [*raw, *files, folder / "ram.raw"], [*raw, *files, scratch / "ram"]
-    assert answers(*bare) == answers(*sound)
-    assert rows(*bare, "sys")[0]["page_size"] == rows(*sound, "sys")[0]["page_size"]
-    check_slim(scratch, sound, files)
+    sound, sound_system = check_slim(scratch, [*raw, *files, folder / "ram.raw"], files)
+    bare, bare_system = check_slim(scratch, [*raw, *files, scratch / "ram"], files)
+    assert bare == sound and bare_system["page_size"] == sound_system["page_size"]
 
 
 @pytest.mark.parametrize("arch", ["mipsel", "mips64el"])

@@ -56,8 +56,9 @@ def test_roots_and_answers(kernel, tmp_path):
     whole = [folder / kernel[1], *kernel[2:]]
     reduced = [*whole, "--symbols", only_code(folder, tmp_path / "code")]
     check_roots(reduced, parse(truth(folder, "kallsyms")))
-    for command in ("sys", "ps", "mod", "mounts", "bt --all"):
-        assert rows(*reduced, command, status=(COMPLETE, PARTIAL)) == rows(*whole, command, status=(COMPLETE, PARTIAL))
+    commands = ["-c", "sys", "-c", "ps", "-c", "mod", "-c", "mounts", "-c", "bt --all"]
+    outputs = [run("--json", *words, *commands, status=(COMPLETE, PARTIAL)).stdout for words in (reduced, whole)]
+    assert outputs[0].splitlines() == outputs[1].splitlines()
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda words: words[0])
