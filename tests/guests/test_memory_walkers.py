@@ -164,8 +164,8 @@ def test_vmalloc(dump):
                      for size, caller, rest, kind in re.findall(
                          r"(?m)^\S+ +(\d+) (\S+\+0x\w+)/\w+(.*?) (vmalloc|vmap|ioremap)\b", dump.truth("vmallocinfo")))
     rows = dump.rows("vmalloc")
-    ours = Counter((row["size"], row["caller"].split()[0].removeprefix("__se_"), row["pages"], row["kind"]) for row in rows
-                   if row["kind"] in ("vmalloc", "vmap", "ioremap") and row["caller"])
+    ours = Counter((row["size"], row["caller"].split()[0].removeprefix("__se_"), row["pages"], row["kind"])
+                   for row in rows if row["kind"] in ("vmalloc", "vmap", "ioremap") and row["caller"])
     # Only the stacks of tasks come and go.
     assert theirs and all(re.match("copy_process|dup_task_struct|kernel_clone", key[1])
                           for key in (ours - theirs) + (theirs - ours))
@@ -239,7 +239,7 @@ def test_whatis_a_task_and_its_stack(dump):
     (task,) = [row for row in dump.rows("ps") if row["pid"] == int(dump.holder["pid"])]
     address, stack = int(task["task"], 16), dump.value(f"((struct task_struct *){task['task']})->stack")
     inside, on_stack, below = dump.whatis(address + 40, stack + 5000, stack - 8)
-    assert (inside["kind"], inside["name"], inside["offset"], inside["state"]) == ("slab", "task_struct", 40, "allocated")
+    assert [inside[key] for key in ("kind", "name", "offset", "state")] == ["slab", "task_struct", 40, "allocated"]
     assert (on_stack["kind"], on_stack["pid"], on_stack["offset"]) == ("stack", task["pid"], 5000)
     if "CONFIG_VMAP_STACK=y" in dump.truth("config"):
         assert (below["pid"], below["offset"], below["state"]) == (task["pid"], -8, "guard")
@@ -251,7 +251,8 @@ def test_whatis_symbols_areas_and_pages(dump):
     function = int(re.search(r"(?m)^(\w+) T kmem_cache_free$", dump.truth("kallsyms"))[1], 16)
     area = next(row for row in dump.rows("vmalloc") if (row["caller"] or "").startswith("n_tty_open"))
     (page,) = dump.rows(f"page --physical {dump.holder['marked_physical']}")
-    found = dump.whatis(function + 4, int(area["start"], 16) + 9, int(page["page"], 16) + 4, int(page["address"], 16) + 7)
+    found = dump.whatis(function + 4, int(area["start"], 16) + 9, int(page["page"], 16) + 4,
+                        int(page["address"], 16) + 7)
     assert [(row["kind"], row["name"], row["offset"]) for row in found] == [
         ("symbol", "kmem_cache_free", 4), ("vmalloc", area["caller"], 9), ("struct_page", "anonymous", 4),
         ("page", "anonymous", 7)]

@@ -26,13 +26,16 @@ struct memmap {
 
 static void add_run(struct query *q, struct memmap *map, struct page_run run)
 {
-	struct page_run *last = map->runs.count ? &map->runs.items[map->runs.count - 1] : NULL;
+	if (map->runs.count) {
+		struct page_run *last = &map->runs.items[map->runs.count - 1];
 
-	if (last && last->frames.start + last->frames.size == run.frames.start &&
-	    last->first_page + last->frames.size * map->struct_size == run.first_page)
-		last->frames.size += run.frames.size;
-	else
-		PUSH(&q->target->arena, &map->runs, run);
+		if (last->frames.start + last->frames.size == run.frames.start &&
+		    last->first_page + last->frames.size * map->struct_size == run.first_page) {
+			last->frames.size += run.frames.size;
+			return;
+		}
+	}
+	PUSH(&q->target->arena, &map->runs, run);
 }
 
 static struct value translate(struct query *q, struct value address)

@@ -1,4 +1,4 @@
-/* What must hold of the per-CPU allocator's variables before an address is taken for one. See boot/roots.def. */
+/* Proofs for the variables of the per-CPU allocator. See boot/roots.def. */
 #include "walkers/linux/boot/roots.h"
 #include "walkers/linux/mm/memmap.h"
 

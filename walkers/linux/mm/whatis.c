@@ -213,7 +213,7 @@ static bool identify_struct_page(struct query *q, struct address_identity *ident
 
 	struct value page = pfn_to_page(q, pfn);
 
-	identity->extent = (struct range){ page.bits, page.type->size };
+	identity->extent = (struct range){ page.bits, value_or(q, SIZE_OF(q, page), 0) };
 	return describe(q, identity, ADDRESS_STRUCT_PAGE,
 			arena_printf(q->scratch, "the struct page of %s", name_page(q, identity, page)));
 }
