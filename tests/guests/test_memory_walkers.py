@@ -288,6 +288,16 @@ def test_whatis_values_that_are_no_pointers(address, kind, name, offset):
     assert (row["kind"], row["name"], row["offset"]) == (kind, name, offset)
 
 
+def test_whatis_a_per_cpu_variable_without_an_offset():
+    (row,) = Dump("x86_64-6.1").rows("whatis runqueues")
+    assert "the per-CPU variable runqueues" in row["description"]
+
+
+def test_the_names_that_crash_uses():
+    dump = Dump("x86_64-6.1")
+    assert (dump.rows("kmem -i"), dump.rows("kmem -s dentry")) == (dump.rows("meminfo"), dump.rows("slabs dentry"))
+
+
 def test_whatis_the_object_of_a_use_after_free():
     dump = Dump("crash-use-after-free-x86_64-6.1", "vmcore.zstd")
     planted = dump.facts("planted")

@@ -63,7 +63,7 @@ static bool identify_symbol(struct query *q, struct address_identity *identity)
 	identity->kind = ADDRESS_SYMBOL;
 	identity->name = symbol.name;
 	identity->extent = (struct range){ symbol.address, symbol.size };
-	identity->description = symbol_describe(q, identity->address);
+	identity->description = symbol_describe(q, identity->address) ?: symbol.name;
 	return true;
 }
 
@@ -240,8 +240,8 @@ static bool identify_user(struct query *q, struct address_identity *identity)
 	return describe(
 		q, identity, ADDRESS_USER,
 		arena_printf(q->scratch,
-			     "a user-space address, or the per-CPU variable %s without a CPU's offset",
-			     symbol_describe(q, identity->address)));
+			     "a user-space address, or in the per-CPU variable %s without a CPU's offset",
+			     symbol.name));
 }
 
 /* On a 32-bit machine a poison pattern can be a true kernel address. */
