@@ -106,28 +106,40 @@ void declarations_load(struct query *q)
 		load_file(q, path);
 }
 
-/* Of a module's variables with one name, the external one is meant. Among statics there is no telling. */
+/* Counts the other symbols of this name in a module. An external one takes the symbol's place. */
+static size_t count_namesakes(struct query *q, const struct module *module, struct symbol *symbol)
+{
+	const struct symbol_table *table = module->symbols;
+	size_t count = 0;
+
+	for (size_t i = 0; !isupper(symbol->type) && (i = table->find(table, symbol->name, i)) < table->count;
+	     i++) {
+		struct symbol other = symbol_get(q, module, i);
+
+		count += other.address != symbol->address;
+		if (isupper(other.type))
+			*symbol = other;
+	}
+	return count;
+}
+
+/* Of the symbols with one name, the external one is meant. Among statics there is no telling. */
 static struct fault choose_namesake(struct query *q, struct symbol *symbol)
 {
-	const struct symbol_table *table = symbol->module->symbols;
-	const char *name = symbol->name;
-	bool ambiguous = false;
+	const struct module_list *modules;
+	size_t count = count_namesakes(q, symbol->module, symbol);
 
-	if (isupper(symbol->type))
-		return NO_FAULT;
-	for (size_t i = 0; (i = table->find(table, name, i)) < table->count; i++) {
-		struct symbol other = symbol_get(q, symbol->module, i);
-
-		if (isupper(other.type)) {
-			*symbol = other;
-			return NO_FAULT;
-		}
-		ambiguous |= other.address != symbol->address;
+	if (symbol->module->name) {
+		target_modules(q, &modules);
+		FOR_EACH_IN(module, *modules)
+			if (!isupper(symbol->type) && !module_load_symbols(q, *module).kind)
+				count += count_namesakes(q, *module, symbol);
 	}
-	if (!ambiguous)
+	if (!count || isupper(symbol->type))
 		return NO_FAULT;
 	return fault_printf(q, FAULT_INVALID,
-			    "several symbols are named %s: see 'sym %s', and use an address", name, name);
+			    "several symbols are named %s: see 'sym %s', and use an address", symbol->name,
+			    symbol->name);
 }
 
 static const struct type *type_of_function(struct query *q, const struct symbol *symbol)

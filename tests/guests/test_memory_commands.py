@@ -52,6 +52,14 @@ def test_a_modules_types_and_variables():
     assert rows(dump, "print ((struct file_system_type) xfs_fs_type).name")[0]["string"] == "xfs"
 
 
+def test_a_name_that_several_statics_have_is_refused():
+    folder = guest("x86_64-6.1")
+    assert len(re.findall(r" [dbr] formats$", truth(folder, "kallsyms"), re.M)) > 1
+    assert len(re.findall(r" d __this_module\t", truth(folder, "kallsyms"))) > 1
+    for name in ("formats", "__this_module"):
+        assert "several symbols" in run(folder / "vmcore.zstd", f"print &{name}", status=FAILED).stderr
+
+
 @pytest.mark.parametrize("name", ["task_struct", "sk_buff", "net_device", "inode"])
 def test_layouts_are_paholes(name):
     folder = guest("x86_64-6.1")
