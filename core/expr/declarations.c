@@ -204,9 +204,9 @@ static struct fault find_type(struct query *q, const struct symbol *symbol, cons
 		return NO_FAULT;
 	}
 	/* The table was written for the systems that we know, and this one may differ. */
-	if (!fault.kind && symbol->size && (*type)->size > symbol->size && !symbol->module->object)
+	if (*type && symbol->size && (*type)->size > symbol->size && !symbol->module->object)
 		return fault_printf(q, FAULT_NO_TYPE,
-				    "%s is too small here to be the %s that it is in others", symbol->name,
+				    "%s is too small to be a %s, as it is in other versions", symbol->name,
 				    type_spell(q->scratch, *type, NULL));
 	return fault;
 }

@@ -54,6 +54,16 @@ static struct value conform(const struct evaluation *run, const struct node *nod
 								      : value_as(run->q, value, node->type);
 }
 
+static struct value from_scope(const struct evaluation *run, const struct node *node)
+{
+	const struct scope *scope = run->scope;
+
+	if (!scope)
+		return ABSENT;
+	return conform(run, node,
+		       node->kind == NODE_ITEM ? scope->item : scope->fetch(run->q, scope, node->slot));
+}
+
 /* No NULL check, so that `&((struct s *)0)->member` works. Reading the place is what fails. */
 static struct value dereference(const struct node *node, struct value pointer)
 {
@@ -145,7 +155,7 @@ static struct value read_text(struct query *q, struct value value)
 {
 	const char *text = NULL;
 
-	if (value.fault || !(type_is_array(value.type) || type_is_pointer(value.type)))
+	if (value.fault || !value.type || !(type_is_array(value.type) || type_is_pointer(value.type)))
 		return value;
 
 	struct fault fault = value_string(q, value, &text);
@@ -214,9 +224,8 @@ static struct value evaluate(const struct evaluation *run, const struct node *no
 	case NODE_CONSTANT:
 		return node->value;
 	case NODE_BOUND:
-		return conform(run, node, run->scope->fetch(run->q, run->scope, node->slot));
 	case NODE_ITEM:
-		return conform(run, node, run->scope->item);
+		return from_scope(run, node);
 	case NODE_MEMBER:
 		return value_of_member(evaluate(run, operand), &node->member);
 	case NODE_DEREFERENCE:
@@ -251,9 +260,7 @@ static struct value evaluate(const struct evaluation *run, const struct node *no
 struct value node_evaluate(struct query *q, const char *source, const struct node *node,
 			   const struct scope *scope)
 {
-	static const struct scope empty = { .item = { .fault = FAULT_ABSENT } };
-
-	return evaluate(&(struct evaluation){ q, source, scope ? scope : &empty }, node);
+	return evaluate(&(struct evaluation){ q, source, scope }, node);
 }
 
 struct value expr_evaluate(struct query *q, const struct expr *expr, const struct scope *scope)
