@@ -47,7 +47,7 @@ const uint8_t *read_ahead(struct read_ahead *ahead, const struct image_memory *m
 	 * boundary. A block that is not in the image fails the whole read.
 	 */
 	for (; stride >= block_size; stride /= 2) {
-		uint64_t size = stride - address % stride;
+		uint64_t size = stride - (address & (stride - 1));
 
 		if (!memory->read(memory->context, address, ahead->blocks, size)) {
 			ahead->window = (struct range){ key, size };
