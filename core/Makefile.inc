@@ -171,3 +171,5 @@ libinternal_la_SOURCES += core/debuginfo/lines.h
 libinternal_la_SOURCES += core/process.c
 libinternal_la_SOURCES += core/memory/live.c
 libinternal_la_SOURCES += core/memory/live.h
+libinternal_la_SOURCES += core/code/origins.c
+libinternal_la_SOURCES += core/code/origins.h

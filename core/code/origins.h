@@ -1,0 +1,41 @@
+/* Where the registers' contents came from, by following a function's code from its entry. */
+#pragma once
+
+#include "core/code/instruction.h"
+#include "core/symbols/symbols.h"
+#include "core/types/type.h"
+
+/* One value that the function computes. Registers that hold the same one point to the same origin. */
+struct origin {
+	const char *expression; /* in C, such as "session->account"; or NULL */
+	const struct type *type; /* or NULL */
+	int argument; /* its number if it is one of the function's arguments, else -1 */
+	/* It is `parent` plus `offset` or, if `loaded`, what was read from there. */
+	const struct origin *parent;
+	int64_t offset;
+	bool loaded;
+};
+
+struct function_code {
+	struct symbol symbol;
+	ARRAY(struct instruction) instructions;
+};
+
+struct origins {
+	const struct origin *of[MAX_REGISTERS]; /* NULL where the ways to the instruction disagree */
+};
+
+/* The function around `address`, as far as it can be read. Everything here is in the scratch arena. */
+struct fault read_function_code(struct query *q, uint64_t address, struct function_code *code);
+/* The instruction that holds `address`, or NULL. */
+const struct instruction *instruction_holding(const struct function_code *code, uint64_t address);
+/* Just before `instruction` runs. On MIPS nothing is known. */
+struct origins trace_origins(struct query *q, const struct function_code *code,
+			     const struct instruction *instruction);
+
+/* The register that carries an argument, or NO_REGISTER. */
+int argument_register(struct query *q, size_t index);
+/* The innermost member that starts at `offset` of a struct, as "lock.owner"; NULL if none does. With
+ * `wanted`, it stops at a member of that type. */
+const char *member_at_offset(struct query *q, const struct type *record, int64_t offset,
+			     const struct type *wanted, const struct type **type);
