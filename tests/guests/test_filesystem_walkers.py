@@ -47,6 +47,11 @@ def plain():
     return Kernel("x86_64-6.1")
 
 
+@pytest.fixture
+def rare():
+    return Kernel("filesystems", "vmcore.zstd")
+
+
 def test_mounts_are_those_of_mountinfo(kernel):
     other = kernel.facts("holder")["namespace_pid"]
     everywhere = {row["id"] for row in kernel.rows("mounts --namespaces")}
@@ -86,6 +91,12 @@ def test_supers(kernel):
     assert not any(row["frozen"] for row in supers.values())
 
 
+def test_a_mount_point_chooses_its_filesystems(plain):
+    devices = {row["source"]: row["device"] for row in parse_mountinfo(plain.truth("namespace/mountinfo"))}
+    for path, sources in (("/tmp", ["private"]), ("/mnt/stacked/", ["lower", "upper"]), ("/mnt/slave", ["shared"])):
+        assert [row["device"] for row in plain.rows(f"supers --mount {path}")] == [devices[name] for name in sources]
+
+
 def test_a_frozen_filesystem():
     hung = Kernel("crash-hung-x86_64-6.1", "vmcore.zstd")
     assert [(row["target"], row["frozen"]) for row in hung.rows("supers") if row["frozen"]] == [
@@ -101,6 +112,21 @@ def test_files_are_named_as_in_proc(kernel):
             (fd, mode.replace("-", ""), path) for fd, (mode, path) in sorted(files.items())]
     assert kernel.rows(f"files {pid}") == [row for row in found if row["pid"] == pid]
     assert kernel.rows(f"files {kernel.facts('holder')['zombie_pid']}") == []
+
+
+def test_rare_mounts_and_files(rare):
+    pid, expected = rare.facts("viewer")["pid"], list(parse_mountinfo(rare.truth("mountinfo")))
+    assert "propagate_from" in rare.truth("mountinfo") and "//deleted" in rare.truth("mountinfo")
+    assert [{key: row[key] for key in expected[0]} for row in rare.rows(f"mounts --pid {pid}")] == expected
+    assert {row["fd"]: row["path"] for row in rare.rows(f"files {pid}")} == {
+        fd: path for fd, (_, path) in links(rare.truth("viewer-fds").splitlines()).items()}
+    assert [(row["target"], row["frozen_by"]) for row in rare.rows("supers") if row["frozen"]] == [("/data", "user")]
+
+
+def test_unused_inodes(rare):
+    litter = set(map(int, rare.truth("litter-inodes").split()))
+    assert sum(row["inodes"] for row in rare.rows("inodes")) == int(rare.truth("inode-state").split()[1]) > 0
+    assert {row["ino"] for row in rare.rows("inodes --paths --by memcg") if row["cgroup"] == "/litter"} == litter
 
 
 def test_fuser(kernel):

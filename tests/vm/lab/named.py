@@ -35,6 +35,8 @@ DUMPS = {
        for name in ("x86_64-5.10", "x86_64-6.1", "arm64-6.1")},
     **{f"memory-{name}": Named(1, Plan(PROFILES[name], state="none", workload=GUEST_SOURCES / "workloads/memory.sh"))
        for name in ("x86_64-6.1", "x86_64-6.12", "x86_64-new")},
+    "filesystems": Named(1, Plan(PROFILES["x86_64-6.12"], state="none",
+                                 workload=GUEST_SOURCES / "workloads/filesystems.sh")),
     **{f"crash-{cause}-{name}": Named(1, Plan(PROFILES[name], crash=cause, state="none"))
        for name in ("x86_64-6.1", "arm64-6.1") for cause in CRASHES if (cause, name) != ("nmi", "arm64-6.1")},
 }
