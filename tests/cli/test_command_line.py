@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support import FAILED, PROGRAM, SAMPLE, USAGE, result, rows, run
+from support import FAILED, PROGRAM, ROOT, SAMPLE, USAGE, result, rows, run
 
 
 def test_options_may_stand_anywhere():
@@ -114,3 +114,8 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not():
     with open("/dev/full", "w") as full:
         outcome = subprocess.run([PROGRAM, SAMPLE, "ps"], stdout=full, stderr=subprocess.PIPE, text=True)
     assert outcome.returncode == FAILED and "No space left" in outcome.stderr
+
+
+def test_the_command_reference_is_current():
+    made = subprocess.check_output([ROOT / "scripts/command-reference", PROGRAM], text=True)
+    assert (ROOT / "docs/commands.md").read_text() == made, "run scripts/command-reference build/inquest"

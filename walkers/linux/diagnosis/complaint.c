@@ -211,6 +211,12 @@ static void find_complaints(struct query *q, void *state)
 			identify_task(q, complaint);
 		find_address(complaint);
 		read_logged_stack(q, complaint);
+		/* When a stack overflows, arm64 prints the registers, panics, and only then prints the trace.
+		 */
+		if (complaint > complaints->items && complaint_is(complaint, "panic") &&
+		    complaint_is(complaint - 1, "stack_overflow") && complaint[-1].frames.count <= 2)
+			FOR_EACH_IN(frame, complaint->frames)
+				PUSH(&q->target->arena, &complaint[-1].frames, *frame);
 	}
 }
 

@@ -71,12 +71,8 @@ void examine_stack_overflow(struct query *q, struct diagnosis *diagnosis)
 		repeats += starts_with(frame->function, crash->function);
 
 	struct finding *finding =
-		repeats > 2
-			? add_finding(q, diagnosis, "stack_overflow", CERTAIN,
-				      "The kernel stack overflowed by recursion in %s.", crash->function)
-			: add_finding(
-				  q, diagnosis, "stack_overflow", CERTAIN,
-				  "The kernel stack overflowed, with no recursion: look for a large frame.");
+		add_finding(q, diagnosis, "stack_overflow", CERTAIN, "The kernel stack overflowed %s %s.",
+			    repeats > 2 ? "by recursion in" : "in", crash->function);
 
 	add_evidence(q, finding, "%s is in %zu of the %zu frames that the kernel printed", crash->function,
 		     repeats, crash->cause->frames.count);
