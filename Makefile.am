@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(DEPENDENCIES_CFLAGS) $(KDUMPFILE_CFLAGS) $(LZO_CFLAGS)
+AM_CPPFLAGS += $(JANSSON_CFLAGS)
 # Hooks share signatures that not all of them need, and tables leave trailing members zero.
 AM_CFLAGS = -std=gnu11 -pthread -fno-semantic-interposition -Wall -Wextra -Wshadow -Wformat=2 -Wvla \
 	-Wmissing-prototypes -Wstrict-prototypes -Wno-format-nonliteral -Wno-unused-parameter \
@@ -29,5 +30,6 @@ include core/Makefile.inc
 include formats/Makefile.inc
 include walkers/Makefile.inc
 include cli/Makefile.inc
+include contrib/Makefile.inc
 include python/Makefile.inc
 include tests/Makefile.inc

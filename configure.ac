@@ -16,6 +16,7 @@ searched=$("$PYTHON" -c 'import site; print(*site.getsitepackages(), sep="\n")' 
 AS_IF([test -n "$searched"], [pythondir='${prefix}'/$searched])
 
 PKG_CHECK_MODULES([DEPENDENCIES], [libelf libdw libzstd libdeflate snappy])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 # Capstone and libedit are loaded on first use, so only their headers are needed here.
 AC_CHECK_HEADER([histedit.h], [], [AC_MSG_ERROR([libedit is missing: install libedit-dev])])
 AC_CHECK_HEADER([capstone/capstone.h], [], [AC_MSG_ERROR([capstone is missing: install libcapstone-dev])])

@@ -2,6 +2,7 @@
 
 #include "cli/options.h"
 #include "cli/shell.h"
+#include "cli/subcommand.h"
 
 static struct inquest *running;
 static volatile sig_atomic_t stop_signal;
@@ -64,6 +65,10 @@ int main(int argc, char **argv)
 	static char output_buffer[1 << 16];
 	struct options options;
 
+	if (take_subcommand(argv, "triage"))
+		return run_triage(argc - 1, argv);
+	if (take_subcommand(argv, "diff"))
+		return run_diff(argc - 1, argv);
 	parse_options(argc, argv, &options);
 	setvbuf(stdout, output_buffer, _IOFBF, sizeof(output_buffer));
 

@@ -11,6 +11,8 @@ static const char usage[] =
 	"Usage: inquest [OPTIONS] DUMP [COMMAND...]\n"
 	"       inquest [OPTIONS] --live [COMMAND...]   the running kernel, as root\n"
 	"       inquest [OPTIONS] --pid N [COMMAND...]  a running process\n"
+	"       inquest triage [OPTIONS] PATH...        many dumps or logs, grouped by cause\n"
+	"       inquest diff [OPTIONS] A B              what differs between two dumps\n"
 	"\n"
 	"Says what went wrong in a crash dump, with nothing but the dump. With no command it\n"
 	"prints the report. 'inquest help' lists the commands.\n"
@@ -242,6 +244,21 @@ static void parse_words(struct parser *parser, char **words)
 		else
 			add_operand(parser, *words);
 	}
+}
+
+bool take_subcommand(char **argv, const char *name)
+{
+	const struct known_option *option;
+	const char *attached;
+	char **word = argv + 1;
+
+	while (*word && (option = match_option(&(struct parser){ 0 }, *word, &attached)))
+		word += option->takes_value && !attached && word[1] ? 2 : 1;
+	if (!*word || strcmp(*word, name) != 0)
+		return false;
+	for (; *word; word++)
+		word[0] = word[1];
+	return true;
 }
 
 enum inquest_format choose_format(const char *name)

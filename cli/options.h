@@ -20,6 +20,8 @@ struct options {
 	size_t setting_count;
 };
 
+/* If `name` stands where the dump would, takes it out of the arguments. */
+bool take_subcommand(char **argv, const char *name);
 /* Exits on wrong usage, and after --help and --version. */
 void parse_options(int argc, char **argv, struct options *options);
 void free_options(struct options *options);

@@ -53,3 +53,4 @@ check_PROGRAMS += tests/unit/test_bpftool
 tests_unit_test_libkdumpfile_LDADD = $(LDADD) $(KDUMPFILE_LIBS)
 check_PROGRAMS += tests/unit/test_kallsyms
 check_PROGRAMS += tests/unit/test_machine_code
+EXTRA_DIST += tests/triage_support.py tests/triage-results

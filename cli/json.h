@@ -1,0 +1,35 @@
+/* The library's results as jansson's objects. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cli/options.h"
+
+/* One line, and times as the kernel printed them. */
+#define JSON_STYLE (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+
+#define FOR_EACH_JSON(item, array)                                                               \
+	for (json_t *item##_all = (array), *item = NULL; item##_all; item##_all = NULL)          \
+		for (size_t item##_index = 0; (item = json_array_get(item##_all, item##_index)); \
+		     item##_index++)
+
+/* The object that a pipeline prints, or NULL: see inquest_error(). Its numbers are all reals, since
+ * jansson's integers cannot hold every uint64_t. */
+json_t *run_for_json(struct inquest *inquest, const char *pipeline);
+/* A report's section by name, and the rows of a result. Each takes and may give NULL. */
+json_t *section_of(const json_t *report, const char *name);
+json_t *rows_of(const json_t *result);
+/* The frames of the crash in a report: as the kernel logged them, or else as they were unwound. */
+json_t *crash_frames(const json_t *report);
+/* The row of `oopses` that is the crash, or NULL. */
+json_t *logged_cause(const json_t *report);
+
+/* NULL unless the key holds a string. */
+const char *text_at(const json_t *object, const char *key);
+bool text_is(const json_t *object, const char *key, const char *text);
+/* A new reference to the value, as an integer if it is a whole number. */
+json_t *with_integer(json_t *value);
+/* A new string from any bytes. */
+json_t *json_from_bytes(const char *text);
+/* As asprintf(), but exits if there is no memory. */
+char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2)));

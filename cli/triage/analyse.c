@@ -1,0 +1,125 @@
+/* Runs in a child: reduces one dump's report to what triage keeps. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/triage/triage.h"
+
+#define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static json_t *failure(const char *error)
+{
+	return json_pack("{so}", "error", json_from_bytes(*error ? error : "its report could not be made"));
+}
+
+static json_t *first_row(const json_t *report, const char *section)
+{
+	return json_array_get(rows_of(section_of(report, section)), 0);
+}
+
+static json_t *copy_keys(json_t *to, const json_t *from, const char *const *keys)
+{
+	for (; *keys; keys++)
+		json_object_set_new(to, *keys, with_integer(json_object_get(from, *keys)));
+	return to;
+}
+
+static json_t *copy_columns(json_t *rows, const char *const *keys)
+{
+	json_t *copy = checked(json_array());
+
+	FOR_EACH_JSON(row, rows)
+		json_array_append_new(copy, copy_keys(checked(json_object()), row, keys));
+	return copy;
+}
+
+static json_t *gather_facts(const json_t *report, const struct job *job)
+{
+	json_t *facts = checked(json_pack("{ss}", "source", section_of(report, "sys") ? "dump" : "log"));
+
+	copy_keys(facts, report, KEYS("title", "kind", "release", "arch", "status"));
+	copy_keys(facts, first_row(report, "sys"), KEYS("hostname", "crash_time"));
+	json_object_set_new(facts, "log_time", with_integer(json_object_get(logged_cause(report), "time")));
+	if (job->split_key)
+		json_object_set_new(facts, "parts", json_integer((json_int_t)job->parts.count + 1));
+	return facts;
+}
+
+static json_t *gather_evidence(const json_t *report)
+{
+	json_t *findings = copy_columns(json_object_get(report, "findings"),
+					KEYS("kind", "certainty", "summary", "evidence", "command"));
+	json_t *stack = copy_columns(crash_frames(report),
+				     KEYS("function", "offset", "module", "address", "guessed"));
+	json_t *locks = copy_columns(rows_of(section_of(report, "locks")),
+				     KEYS("waiter", "waiter_comm", "kind", "lock", "owner", "owner_comm"));
+	json_t *balance = copy_columns(rows_of(section_of(report, "balance")), KEYS("name", "kib"));
+
+	return json_pack("{so so so so}", "findings", findings, "stack", stack, "locks", locks, "balance",
+			 balance);
+}
+
+/* Every part has the dump's header, whatever the files are called. */
+static json_t *identify_split(const json_t *report)
+{
+	json_t *header = copy_keys(checked(json_object()), first_row(report, "sys"),
+				   KEYS("crash_time", "kaslr_offset"));
+	char *key = checked(json_dumps(header, JSON_STYLE));
+	json_t *analysis = json_pack("{ss}", "split_key", key);
+
+	free(key);
+	json_decref(header);
+	return analysis;
+}
+
+/* Such dumps have nothing in common but their damage, so they make no group, and none is called healthy. */
+static json_t *failure_from_lost_log(const json_t *report)
+{
+	json_t *log = section_of(report, "log");
+	const char *why = text_at(json_array_get(json_object_get(log, "faults"), 0), "message");
+
+	if (!log || text_is(log, "status", "complete") ||
+	    !(text_is(report, "kind", "none") || text_is(report, "signature", "panic:unknown")))
+		return NULL;
+	why = why ? why : text_at(log, "error");
+	return json_pack("{s s++}", "error", "the crash has no name, because the kernel's log cannot be read",
+			 why ? ": " : "", why ? why : "");
+}
+
+static json_t *summarise(const json_t *report, const struct job *job)
+{
+	json_t *lost = failure_from_lost_log(report), *signature = json_object_get(report, "signature");
+
+	if (lost)
+		return lost;
+	if (json_is_string(signature) || text_is(report, "kind", "none"))
+		signature = with_integer(signature);
+	else
+		signature = json_sprintf("%s:%s", text_at(report, "kind"), text_at(report, "title"));
+	return json_pack("{so so so}", "signature", signature, "facts", gather_facts(report, job), "evidence",
+			 gather_evidence(report));
+}
+
+static void ignore_notice(void *context, const char *line)
+{
+}
+
+json_t *analyse(const struct job *job, const struct options *opening)
+{
+	struct inquest *inquest = new_handle(job->is_fallback ? &(struct options){ 0 } : opening);
+	json_t *report = NULL, *analysis;
+
+	inquest_on_notice(inquest, ignore_notice, NULL);
+	FOR_EACH_IN(part, job->parts)
+		inquest_set(inquest, "part", *part);
+	if (inquest_open(inquest, job->path) == INQUEST_COMPLETE)
+		report = run_for_json(inquest, "report");
+	if (!job->split_key && text_is(first_row(report, "dump"), "format", "split kdump"))
+		analysis = identify_split(report);
+	else if (!text_at(report, "title") || !text_at(report, "kind") || text_is(report, "status", "failed"))
+		analysis = failure(inquest_error(inquest));
+	else
+		analysis = summarise(report, job);
+	json_decref(report);
+	inquest_free(inquest);
+	return checked(analysis);
+}

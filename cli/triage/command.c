@@ -1,0 +1,289 @@
+/* `inquest triage`: its options, and the order of its steps. */
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/escape.h"
+#include "cli/subcommand.h"
+#include "cli/triage/triage.h"
+
+#define MAX_CHILDREN 1024
+#define MAX_LIMIT 1e9
+
+static const char usage[] =
+	"Usage: inquest triage [OPTIONS] PATH...         dumps, console logs, and folders of them\n"
+	"       inquest triage [OPTIONS] --merge FILE... results of 'triage --json'; - is standard input\n"
+	"\n"
+	"Groups crashes by their cause.\n"
+	"\n"
+	"  -f FORMAT            of standard output: text, json, csv, junit, markdown or html\n"
+	"      --json           the same as -f json\n"
+	"  -o, --output [FORMAT:]FILE\n"
+	"                       repeatable: also write FILE, by default in the format of its ending\n"
+	"      --known FILE     accept the signatures in FILE, and exit 4 on any other\n"
+	"      --write-known FILE\n"
+	"                       write the signatures of this run, after those of --known\n"
+	"      --resume FILE    note finished dumps in FILE, and do not redo those that it holds\n"
+	"      --host NAME      show each path as NAME:PATH\n"
+	"  -j, --jobs N         how many dumps at once (default: one for each CPU)\n"
+	"      --timeout SECONDS\n"
+	"                       the limit for each dump (default 300)\n"
+	"      --memory MIB     the limit for each dump (default 4096)\n"
+	"\n"
+	"--elf, --btf, --module-btf, --symbols, --declarations, --sysroot, --raw, --kernel and --reader\n"
+	"apply to each dump.\n"
+	"\n"
+	"Exit status: 0 complete, 1 failed (no file could be read, or an output could not be written),\n"
+	"2 wrong usage, 3 partial (some file or part of one could not be read), 4 a new crash.\n";
+
+enum {
+	KNOWN = FIRST_OWN_OPTION,
+	WRITE_KNOWN,
+	RESUME,
+	HOST,
+	TIMEOUT,
+	MEMORY,
+	MERGE
+};
+
+static const struct option long_options[] = {
+	COMMON_OPTIONS,
+	{ "output", required_argument, NULL, 'o' },
+	{ "jobs", required_argument, NULL, 'j' },
+	{ "known", required_argument, NULL, KNOWN },
+	{ "write-known", required_argument, NULL, WRITE_KNOWN },
+	{ "resume", required_argument, NULL, RESUME },
+	{ "host", required_argument, NULL, HOST },
+	{ "timeout", required_argument, NULL, TIMEOUT },
+	{ "memory", required_argument, NULL, MEMORY },
+	{ "merge", no_argument, NULL, MERGE },
+	{ 0 },
+};
+
+static const struct format {
+	const char *name, *ending;
+	void (*write)(FILE *out, const struct results *results);
+} formats[] = {
+	{ "text", ".txt", write_text },	       { "json", ".json", write_json },
+	{ "csv", ".csv", write_csv },	       { "junit", ".xml", write_junit },
+	{ "markdown", ".md", write_markdown }, { "html", ".html", write_html },
+};
+
+struct output {
+	const char *path;
+	const struct format *format;
+};
+
+struct request {
+	struct subcommand command;
+	const struct format *format;
+	LIST(struct output) outputs;
+	const char *known, *write_known, *resume, *host;
+	bool merges;
+	struct pool_settings pool;
+	char **paths;
+	name_list own_files; /* all that options name */
+};
+
+static const struct format *format_named(const char *name, size_t length)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (strlen(formats[i].name) == length && !strncmp(formats[i].name, name, length))
+			return &formats[i];
+	return NULL;
+}
+
+static void add_output(struct request *request, const char *word)
+{
+	const char *colon = strchr(word, ':'), *ending = strrchr(word, '.');
+	struct output output = { word, colon ? format_named(word, (size_t)(colon - word)) : NULL };
+
+	if (output.format)
+		output.path = colon + 1;
+	for (size_t i = 0; i < COUNT_OF(formats) && ending && !output.format; i++)
+		if (!strcasecmp(ending, formats[i].ending))
+			output.format = &formats[i];
+	APPEND(&request->outputs, output);
+}
+
+static double positive(const struct request *request, const char *problem, double largest)
+{
+	char *rest;
+	double number = strtod(optarg, &rest);
+
+	if (*rest || !(number > 0 && number <= largest))
+		reject_usage(&request->command, problem, optarg);
+	return number;
+}
+
+static void apply_option(struct request *request, int option)
+{
+	static const char wrong_jobs[] = "--jobs is a number from 1 to 1024, not ";
+	const char **texts[] = { &request->known, &request->write_known, &request->resume, &request->host };
+
+	if (option == 'o') {
+		add_output(request, optarg);
+	} else if (option == 'j') {
+		request->pool.children = (size_t)positive(request, wrong_jobs, MAX_CHILDREN);
+		if (!request->pool.children)
+			reject_usage(&request->command, wrong_jobs, optarg);
+	} else if (option == TIMEOUT) {
+		request->pool.seconds =
+			positive(request, "--timeout is a number of seconds, not ", MAX_LIMIT);
+	} else if (option == MEMORY) {
+		request->pool.mebibytes = positive(request, "--memory is a number of MiB, not ", MAX_LIMIT);
+	} else if (option == MERGE) {
+		request->merges = true;
+	} else {
+		*texts[option - KNOWN] = optarg;
+	}
+}
+
+static void add_own_file(struct request *request, const char *file)
+{
+	if (!file)
+		return;
+	for (char **path = request->paths; *path && !request->merges; path++)
+		if (same_file(*path, file))
+			reject_usage(&request->command, "a file to triage cannot be an option's too: ", file);
+	APPEND(&request->own_files, file);
+}
+
+static void list_own_files(struct request *request)
+{
+	const struct options *opening = &request->command.opening;
+
+	FOR_EACH_IN(output, request->outputs)
+		add_own_file(request, output->path);
+	add_own_file(request, request->known);
+	add_own_file(request, request->write_known);
+	add_own_file(request, request->resume);
+	for (size_t i = 0; i < opening->setting_count; i++) {
+		bool is_named = false;
+
+		for (char **path = request->paths; *path; path++)
+			is_named |= same_file(*path, opening->settings[i].value);
+		if (!is_named)
+			APPEND(&request->own_files, opening->settings[i].value);
+	}
+}
+
+static void parse_request(struct request *request, int argc, char **argv)
+{
+	struct subcommand *command = &request->command;
+	cpu_set_t cpus;
+
+	*command =
+		(struct subcommand){ "triage", usage, COMMON_LETTERS "o:j:", long_options, .format = "text" };
+	request->pool =
+		(struct pool_settings){ 1, .seconds = 300, .mebibytes = 4096, .opening = &command->opening };
+	if (!sched_getaffinity(0, sizeof(cpus), &cpus))
+		request->pool.children = (size_t)CPU_COUNT(&cpus);
+	for (int option; (option = next_own_option(command, argc, argv)) != -1;)
+		apply_option(request, option);
+	request->paths = argv + optind;
+	request->format = format_named(command->format, strlen(command->format));
+	if (!request->format)
+		reject_usage(command, "the format is text, json, csv, junit, markdown or html, not ",
+			     command->format);
+	if (!*request->paths)
+		reject_usage(command,
+			     request->merges ? "name the results to merge"
+					     : "name some dumps, logs or folders",
+			     "");
+	if (request->merges && (request->resume || request->host || command->opening.setting_count))
+		reject_usage(command,
+			     "--merge opens no dump, so it takes no --resume, --host or opening option", "");
+	list_own_files(request);
+}
+
+static void merge_file(struct results *results, const char *path)
+{
+	FILE *in = strcmp(path, "-") ? fopen(path, "re") : stdin;
+	char *problem = in ? read_stored(results, in) : formatted("%s", strerror(errno));
+
+	if (problem)
+		add_failure(results, path, problem, NULL);
+	if (in && in != stdin)
+		fclose(in);
+	free(problem);
+}
+
+static bool gather(struct request *request, struct results *results)
+{
+	if (request->merges) {
+		for (char **path = request->paths; *path; path++)
+			merge_file(results, *path);
+		return true;
+	}
+	inquest_free(
+		new_handle(request->pool.opening)); /* a wrong option is reported once, not for each dump */
+	if (request->resume) {
+		request->pool.journal = open_journal(request->resume, request->pool.opening);
+		if (!request->pool.journal)
+			return false;
+	}
+	run_jobs(find_jobs(request->paths, &request->own_files, results), &request->pool, results);
+	close_journal(request->pool.journal);
+	return true;
+}
+
+/* A mistyped folder should not come to light after an hour's work. */
+static bool can_write_outputs(const struct request *request)
+{
+	FOR_EACH_IN(output, request->outputs)
+		if (!can_write_file(output->path))
+			return false;
+	return !request->write_known || can_write_file(request->write_known);
+}
+
+static bool write_outputs(const struct request *request, const struct known *known,
+			  const struct results *results)
+{
+	struct whole_file file;
+	size_t written = 0;
+
+	FOR_EACH_IN(output, request->outputs) {
+		if (begin_file(&file, output->path)) {
+			(output->format ? output->format : request->format)->write(file.out, results);
+			written += finish_file(&file);
+		}
+	}
+	if (request->write_known && begin_file(&file, request->write_known)) {
+		write_known(file.out, known, results);
+		written += finish_file(&file);
+	}
+	request->format->write(stdout, results);
+	return finish_output() && written == request->outputs.count + (request->write_known != NULL);
+}
+
+int run_triage(int argc, char **argv)
+{
+	struct request request = { 0 };
+	struct known known = { 0 };
+	int status = INQUEST_FAILED;
+
+	use_utf8();
+	signal(SIGXFSZ, SIG_IGN);
+	parse_request(&request, argc, argv);
+
+	struct results results = { .host = request.host };
+
+	if (can_write_outputs(&request) && (!request.known || read_known(&known, request.known)) &&
+	    gather(&request, &results)) {
+		settle_results(&results);
+
+		bool any_new = mark_new_groups(&known, &results);
+
+		if (write_outputs(&request, &known, &results))
+			status = any_new ? EXIT_NEW_CRASH : (int)results_status(&results);
+	}
+	free_results(&results);
+	free_known(&known);
+	free(request.outputs.items);
+	free(request.own_files.items);
+	free_options(&request.command.opening);
+	return status;
+}

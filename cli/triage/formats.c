@@ -1,0 +1,217 @@
+/* The results as text, CSV, JUnit XML and Markdown. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/escape.h"
+#include "cli/triage/triage.h"
+
+#define PATHS_IN_TEXT 3
+#define PATHS_IN_MARKDOWN 10
+
+static const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static size_t count_new(const struct results *results)
+{
+	size_t count = 0;
+
+	FOR_EACH_IN(group, results->groups)
+		count += group->is_new;
+	return count;
+}
+
+void write_totals(FILE *out, const struct results *results)
+{
+	size_t dumps = count_crashes(results), groups = results->groups.count, failed = results->failed.count;
+
+	emit(out, "%d dump%s in %d group%s", dumps, plural(dumps), groups, plural(groups));
+	if (results->has_known)
+		emit(out, ", %d new", count_new(results));
+	if (results->any_partial)
+		fputs("; some reports are partial", out);
+	if (failed)
+		emit(out, "; %d file%s could not be read", failed, plural(failed));
+}
+
+static char *describe_frame(const json_t *frame)
+{
+	const char *function = text_at(frame, "function"), *module = text_at(frame, "module");
+	const char *address = text_at(frame, "address");
+	json_t *offset = json_object_get(frame, "offset");
+	char after[24] = "";
+
+	if (function && json_is_integer(offset))
+		snprintf(after, sizeof(after), "+0x%llx", (unsigned long long)json_integer_value(offset));
+	if (!function)
+		function = address ? address : "(unknown)";
+	return formatted("%s%s%s%s%s%s", json_is_true(json_object_get(frame, "guessed")) ? "? " : "",
+			 function, after, module ? " [" : "", module ? module : "", module ? "]" : "");
+}
+
+void write_stack(FILE *out, const struct group *group, const char *format)
+{
+	FOR_EACH_JSON(frame, json_object_get(group->example, "stack")) {
+		char *line = describe_frame(frame);
+
+		emit(out, format, line);
+		free(line);
+	}
+}
+
+size_t write_paths(FILE *out, const struct group *group, const char *format, size_t limit)
+{
+	size_t shown = 0;
+
+	for (; shown < group->crashes.count && shown < limit; shown++)
+		emit(out, format, group->crashes.items[shown].path);
+	return group->crashes.count - shown;
+}
+
+static void write_findings(FILE *out, const struct group *group, const char *format)
+{
+	FOR_EACH_JSON(finding, json_object_get(group->example, "findings"))
+		emit(out, format, text_is(finding, "certainty", "certain") ? "certain" : "likely",
+		     text_at(finding, "summary"));
+}
+
+void write_failures(FILE *out, const struct results *results, const char *format)
+{
+	FOR_EACH_IN(entry, results->failed) {
+		json_t *facts = entry_facts(entry);
+		const char *log = text_at(facts, "log");
+		char *error =
+			formatted(log ? "%s (%s stands in for it)" : "%s", text_at(facts, "error"), log);
+
+		emit(out, format, entry->path, error);
+		free(error);
+		json_decref(facts);
+	}
+}
+
+void write_text(FILE *out, const struct results *results)
+{
+	if (results->groups.count)
+		fputs("COUNT  KIND            TITLE\n", out);
+	FOR_EACH_IN(group, results->groups) {
+		char *kind = printable(group_kind(group));
+
+		fprintf(out, "%5zu  %-14s  %s", group->crashes.count, kind, group->is_new ? "NEW: " : "");
+		free(kind);
+		emit(out, group->signature ? "%s\n                         signature %s\n" : "%s\n",
+		     group_title(group), group->signature);
+
+		size_t left = write_paths(out, group, "                         %s\n", PATHS_IN_TEXT);
+
+		if (left)
+			emit(out, "                         and %d more\n", left);
+	}
+	if (results->failed.count)
+		fputs(results->groups.count ? "\nCould not be read:\n" : "Could not be read:\n", out);
+	write_failures(out, results, "  %s: %s\n");
+	if (results->groups.count || results->failed.count)
+		fputc('\n', out);
+	write_totals(out, results);
+	fputc('\n', out);
+}
+
+static void write_csv_row(FILE *out, const struct entry *entry, const char *signature, const char *is_new)
+{
+	static const char *const keys[] = { "kind", "title", "release", "arch", "hostname", "crash_time" };
+	json_t *facts = entry_facts(entry);
+	const char *error = text_at(facts, "error");
+
+	emit(out, "%c,%c", entry->path, signature);
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		emit(out, ",%c", text_at(facts, keys[i]));
+	emit(out, ",%c,%c,%c\n", is_new, error ? "failed" : text_at(facts, "status"), error);
+	json_decref(facts);
+}
+
+void write_csv(FILE *out, const struct results *results)
+{
+	fputs("path,signature,kind,title,release,arch,hostname,crash_time,new,status,error\n", out);
+	FOR_EACH_IN(group, results->groups) {
+		const char *is_new = group->is_new ? "true" : "false";
+
+		FOR_EACH_IN(entry, group->crashes)
+			write_csv_row(out, entry, group->signature, results->has_known ? is_new : NULL);
+	}
+	FOR_EACH_IN(entry, results->failed)
+		write_csv_row(out, entry, NULL, NULL);
+}
+
+static bool fails_test(const struct results *results, const struct group *group)
+{
+	return group->signature && (group->is_new || !results->has_known);
+}
+
+static void write_test_case(FILE *out, const struct results *results, const struct group *group)
+{
+	emit(out, "<testcase classname=\"inquest.%x\" name=\"%x\">\n", group_kind(group), group_title(group));
+	if (fails_test(results, group)) {
+		emit(out, "<failure type=\"%x\" message=\"%x\">", group->signature, group_title(group));
+		write_findings(out, group, "%x: %x\n");
+		write_stack(out, group, "  %x\n");
+		fputs("</failure>\n", out);
+	} else if (group->signature) {
+		emit(out, "<skipped message=\"known: %x\"/>\n", group->signature);
+	}
+	fputs("<system-out>", out);
+	write_paths(out, group, "%x\n", SIZE_MAX);
+	fputs("</system-out>\n</testcase>\n", out);
+}
+
+void write_junit(FILE *out, const struct results *results)
+{
+	size_t failures = 0, crashes = 0;
+
+	FOR_EACH_IN(group, results->groups) {
+		failures += fails_test(results, group);
+		crashes += group->signature != NULL;
+	}
+	emit(out,
+	     "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+	     "<testsuite name=\"inquest triage\" tests=\"%d\" failures=\"%d\" errors=\"%d\" "
+	     "skipped=\"%d\">\n",
+	     results->groups.count + results->failed.count, failures, results->failed.count,
+	     crashes - failures);
+	FOR_EACH_IN(group, results->groups)
+		write_test_case(out, results, group);
+	write_failures(out, results,
+		       "<testcase classname=\"inquest.unreadable\" name=\"%x\"><error "
+		       "message=\"%x\"/></testcase>\n");
+	fputs("</testsuite>\n</testsuites>\n", out);
+}
+
+static void write_markdown_group(FILE *out, const struct group *group)
+{
+	emit(out, "\n## %m\n\n", group_title(group));
+	write_findings(out, group, "- **%s:** %m\n");
+
+	size_t left = write_paths(out, group, "- %m\n", PATHS_IN_MARKDOWN);
+
+	if (left)
+		emit(out, "- and %d more\n", left);
+	if (json_array_size(json_object_get(group->example, "stack")))
+		fputs("\nStack:\n\n", out);
+	write_stack(out, group, "1. %m\n");
+}
+
+void write_markdown(FILE *out, const struct results *results)
+{
+	fputs("# Crash triage\n\n", out);
+	write_totals(out, results);
+	fputs(results->groups.count ? ".\n\n| Count | Kind | Title | Signature |\n|--:|---|---|---|\n"
+				    : ".\n",
+	      out);
+	FOR_EACH_IN(group, results->groups)
+		emit(out, "| %d | %m | %s%m | %m |\n", group->crashes.count, group_kind(group),
+		     group->is_new ? "**New:** " : "", group_title(group), group->signature);
+	FOR_EACH_IN(group, results->groups)
+		write_markdown_group(out, group);
+	if (results->failed.count)
+		fputs("\n## Could not be read\n\n", out);
+	write_failures(out, results, "- %m: %m\n");
+}

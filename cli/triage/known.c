@@ -1,0 +1,168 @@
+/* The list of accepted signatures: one a line, with comments after #. */
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/escape.h"
+#include "cli/triage/triage.h"
+
+#define MAX_KNOWN_SIZE (16 << 20)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+/* A copy without what editors and terminals add. */
+static char *cleaned(const char *line)
+{
+	char *copy = checked(strdup(line)), *end = copy;
+
+	while (*line) {
+		if (starts_with(line, "\033[")) {
+			line += 2 + strspn(line + 2, "0123456789;");
+			line += *line != '\0';
+		} else if (starts_with(line, BYTE_ORDER_MARK)) {
+			line += strlen(BYTE_ORDER_MARK);
+		} else if (starts_with(line, NO_BREAK_SPACE) || isspace((unsigned char)*line)) {
+			line += isspace((unsigned char)*line) ? 1 : strlen(NO_BREAK_SPACE);
+			if (end > copy && end[-1] != ' ')
+				*end++ = ' ';
+		} else {
+			*end++ = *line++;
+		}
+	}
+	end[end > copy && end[-1] == ' ' ? -1 : 0] = '\0';
+	return copy;
+}
+
+static char *as_listed(const char *signature)
+{
+	char *shown = printable(signature), *line = cleaned(shown);
+
+	free(shown);
+	return line;
+}
+
+static char *take_results(struct known *known, char *text)
+{
+	struct results results = { 0 };
+	FILE *in = checked(fmemopen(text, strlen(text), "r"));
+	char *problem = read_stored(&results, in);
+
+	fclose(in);
+	FOR_EACH_IN(group, results.groups)
+		if (group->signature)
+			APPEND(&known->lines, as_listed(group->signature));
+	free_results(&results);
+	return problem;
+}
+
+static char *take_text(struct known *known, char *text, size_t size)
+{
+	if (size > MAX_KNOWN_SIZE)
+		return formatted("it is larger than the limit of 16 MiB");
+	if (strlen(text) != size)
+		return formatted("it has NUL bytes, as UTF-16 does: save it as UTF-8");
+	text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+	if (text[strspn(text, " \t\r\n")] == '{')
+		return take_results(known, text);
+	while (*text) {
+		char *line = text;
+
+		text += strcspn(text, "\r\n");
+
+		size_t ending = starts_with(text, "\r\n") ? 2 : *text != '\0';
+
+		*text = '\0';
+		text += ending;
+		APPEND(&known->lines, cleaned(line));
+	}
+	return NULL;
+}
+
+bool read_known(struct known *known, const char *path)
+{
+	char *text = checked(calloc(MAX_KNOWN_SIZE + 2, 1));
+	FILE *in = fopen(path, "re");
+	size_t size = in ? fread(text, 1, MAX_KNOWN_SIZE + 1, in) : 0;
+	char *problem = !in || ferror(in) ? formatted("%s", strerror(errno)) : take_text(known, text, size);
+	bool is_read = !problem;
+
+	known->path = path;
+	if (problem)
+		emit(stderr, "inquest: cannot read the known crashes in %s: %s\n", path, problem);
+	if (in)
+		fclose(in);
+	free(problem);
+	free(text);
+	return is_read;
+}
+
+/* A signature may itself hold a #, so comments are not cut off beforehand. */
+static bool line_accepts(const char *line, const char *signature)
+{
+	if (!starts_with(line, signature))
+		return false;
+	line += strlen(signature);
+	return !*line || starts_with(line, " #");
+}
+
+static bool line_mentions(const char *line, const char *signature)
+{
+	const char *found = *line == '#' ? NULL : strcasestr(line, signature);
+
+	return found && (found == line || strchr(" \"',;`", found[-1])) &&
+	       strchr(" \"',;`", found[strlen(signature)]);
+}
+
+static bool is_known(const struct known *known, const char *signature)
+{
+	char *listed = as_listed(signature);
+	bool is_accepted = false;
+
+	FOR_EACH_IN(line, known->lines)
+		is_accepted |= line_accepts(*line, listed);
+	for (size_t i = 0; !is_accepted && i < known->lines.count; i++)
+		if (line_mentions(known->lines.items[i], listed))
+			emit(stderr,
+			     "inquest: %s, line %d, is not exactly '%s': to accept that crash, put its "
+			     "signature "
+			     "alone on a line\n",
+			     known->path, i + 1, listed);
+	free(listed);
+	return is_accepted;
+}
+
+bool mark_new_groups(const struct known *known, struct results *results)
+{
+	bool any = false;
+
+	results->has_known = known->path;
+	FOR_EACH_IN(group, results->groups) {
+		group->is_new = known->path && group->signature && !is_known(known, group->signature);
+		any |= group->is_new;
+	}
+	return any;
+}
+
+void write_known(FILE *out, const struct known *known, const struct results *results)
+{
+	if (!known->lines.count)
+		fputs("# Crashes that 'inquest triage --known' accepts: one signature a line.\n", out);
+	FOR_EACH_IN(line, known->lines)
+		emit(out, "%s\n", *line);
+	FOR_EACH_IN(group, results->groups)
+		if (group->signature && (group->is_new || !results->has_known))
+			emit(out, "\n# %s\n%s\n", group_title(group), group->signature);
+}
+
+void free_known(struct known *known)
+{
+	FOR_EACH_IN(line, known->lines)
+		free(*line);
+	free(known->lines.items);
+}

@@ -1,0 +1,5 @@
+dist_bin_SCRIPTS = contrib/inquest-report-new
+
+contribdir = $(pkgdatadir)
+dist_contrib_DATA = contrib/inquest-report.service contrib/github-actions.yml contrib/gitlab-ci.yml
+dist_contrib_DATA += docs/triage.schema.json
