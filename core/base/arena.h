@@ -46,7 +46,7 @@ void arena_free(struct arena *arena);
 	({                                                                                             \
 		typeof(array) array_ = (array);                                                        \
 		typeof(*array_->items) element_ = __VA_ARGS__;                                         \
-		if (array_->count == array_->capacity)                                                 \
+		if (!array_->items || array_->count == array_->capacity)                               \
 			array_->items =                                                                \
 				arena_grow(arena, array_->items, &array_->capacity, sizeof(element_)); \
 		array_->items[array_->count] = element_;                                               \

@@ -58,7 +58,7 @@ def saved(tmp_path, monkeypatch):
 
 
 START = SAMPLE.read_bytes()[:20000]
-LOG = "[    0.000000] Linux version 6.1.0\r\n\033[31m[    9.1] Kernel panic - not syncing: café\033[0m\r\n"
+LOG = "make: *** No targets specified\r\n\033[31mcafé: command not found\033[0m\r\n"
 
 
 @pytest.mark.parametrize("make, name, advice", [

@@ -21,6 +21,10 @@ class Named:
     default: bool = False
 
 
+# The other crashes can be planted on arm64 too, on request.
+ALSO_ON_ARM64 = {"null-member", "null-call", "null-in-irq", "bug", "stack-overflow", "deadlock", "soft-lockup",
+                 "warn-then-oops"}
+
 DUMPS = {
     "x86_64-6.1": Named(1, Plan(PROFILES["x86_64-6.1"], qemu_dumps=True, vmlinux=True), default=True),
     **{name: Named(1, Plan(PROFILES[name], qemu_dumps=True), default=True)
@@ -37,7 +41,8 @@ DUMPS = {
        for name in ("x86_64-6.1", "x86_64-6.12", "x86_64-new")},
     "filesystems": Named(1, Plan(PROFILES["x86_64-6.12"], state="none",
                                  workload=GUEST_SOURCES / "workloads/filesystems.sh")),
-    **{f"crash-{cause}-{name}": Named(1, Plan(PROFILES[name], crash=cause, state="none"))
+    **{f"crash-{cause}-{name}": Named(1, Plan(PROFILES[name], crash=cause, state="none"),
+                                      default=name == "x86_64-6.1" or cause in ALSO_ON_ARM64)
        for name in ("x86_64-6.1", "arm64-6.1") for cause in CRASHES if (cause, name) != ("nmi", "arm64-6.1")},
 }
 

@@ -56,7 +56,7 @@ static struct fault sleeping_frame(struct query *q, struct value task, struct fr
 	static const uint8_t saved[] = {
 		19, 20, 21, 22, 23, 24, 25, 26, 27, 28, ARM64_FP, ARM64_SP, ARM64_PC
 	};
-	uint64_t *pc = &frame->registers.value[ARM64_PC], word;
+	uint64_t *pc = &frame->registers.value[ARM64_PC], word = 0;
 
 	for (size_t i = 0; i < COUNT_OF(saved); i++) {
 		struct fault fault =

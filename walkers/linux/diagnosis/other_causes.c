@@ -113,12 +113,16 @@ static struct finding *report_sysrq(struct query *q, struct diagnosis *diagnosis
 void examine_panic(struct query *q, struct diagnosis *diagnosis)
 {
 	const struct complaint *cause = diagnosis->crash.cause;
-	const char *message = cause && complaint_is(cause, "panic") ? complaint_message(q, cause) : "";
+
+	if (!cause)
+		return;
+
+	const char *message = complaint_is(cause, "panic") ? complaint_message(q, cause) : "";
 	const char *exit_code =
 		starts_with(message, "Attempted to kill init") ? strstr(message, "exitcode=") : NULL;
 	struct finding *finding;
 
-	if (cause && equal(diagnosis->crash.kind, "sysrq"))
+	if (equal(diagnosis->crash.kind, "sysrq"))
 		finding = report_sysrq(q, diagnosis, cause);
 	else if (exit_code)
 		finding = report_init_exit(q, diagnosis, strtoull(exit_code + strlen("exitcode="), NULL, 16));

@@ -20,7 +20,7 @@ struct fault mm_memory(struct query *q, struct value mm, struct space **memory)
 	/* By the address of the root, which on a live kernel stays right when an mm is reused. */
 	static const struct memo spaces = { sizeof(struct map) };
 	struct value root = value_load(q, GET(q, mm, mm_struct, "pgd"));
-	struct paging paging;
+	struct paging paging = { 0 };
 	struct fault fault = root.fault ? value_fault(root) : user_paging(q, root.bits, &paging);
 
 	*memory = NULL;
