@@ -192,3 +192,6 @@ libinternal_la_SOURCES += walkers/linux/diagnosis/fault_site.h
 libinternal_la_SOURCES += walkers/linux/diagnosis/null_member.c
 libinternal_la_SOURCES += walkers/linux/diagnosis/null_member.h
 libinternal_la_SOURCES += walkers/linux/diagnosis/other_causes.c
+libinternal_la_SOURCES += walkers/linux/trace/records.h
+libinternal_la_SOURCES += walkers/linux/trace/probes.h
+libinternal_la_SOURCES += walkers/linux/trace/tracefs.c
