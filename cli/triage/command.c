@@ -153,6 +153,7 @@ static void add_own_file(struct request *request, const char *file)
 
 static void list_own_files(struct request *request)
 {
+	static const char *const take_a_file[] = { "elf", "btf", "module-btf", "symbols", "declarations" };
 	const struct options *opening = &request->command.opening;
 
 	FOR_EACH_IN(output, request->outputs)
@@ -160,14 +161,10 @@ static void list_own_files(struct request *request)
 	add_own_file(request, request->known);
 	add_own_file(request, request->write_known);
 	add_own_file(request, request->resume);
-	for (size_t i = 0; i < opening->setting_count; i++) {
-		bool is_named = false;
-
-		for (char **path = request->paths; *path; path++)
-			is_named |= same_file(*path, opening->settings[i].value);
-		if (!is_named)
-			APPEND(&request->own_files, opening->settings[i].value);
-	}
+	for (size_t i = 0; i < opening->setting_count; i++)
+		for (size_t j = 0; j < COUNT_OF(take_a_file); j++)
+			if (!strcmp(opening->settings[i].name, take_a_file[j]))
+				APPEND(&request->own_files, opening->settings[i].value);
 }
 
 static void parse_request(struct request *request, int argc, char **argv)

@@ -84,7 +84,7 @@ struct job {
 typedef LIST(struct job) job_list;
 typedef LIST(const char *) name_list;
 
-/* One job for each crash under `paths`. In folders, `own_files` are passed over. */
+/* One job for each crash under `paths`. `own_files` are passed over. */
 job_list find_jobs(char **paths, const name_list *own_files, struct results *results);
 /* Joins the jobs that have the same folder and split_key. */
 void join_parts(job_list *jobs);
