@@ -1,7 +1,10 @@
 #include "core/arch/arch.h"
 
+#include "core/arch/arm.h"
 #include "core/arch/arm64.h"
+#include "core/arch/i386.h"
 #include "core/arch/mips.h"
+#include "core/arch/riscv.h"
 #include "core/arch/x86_64.h"
 #include "core/base/bytes.h"
 #include "core/target.h"
@@ -20,6 +23,17 @@ static const struct {
 	{ "mips64", { &mips_arch, 8, .big_endian = true } },
 	{ "mips64el", { &mips_arch, 8 } },
 };
+
+/* We know their registers but not their page tables, which is enough for firmware only. */
+static const struct arch *const firmware_archs[] = { &i386_arch, &arm_arch, &riscv32_arch };
+
+const struct arch *firmware_arch_for_elf_machine(uint16_t elf_machine)
+{
+	for (size_t i = 0; i < COUNT_OF(firmware_archs); i++)
+		if (firmware_archs[i]->elf_machine == elf_machine)
+			return firmware_archs[i];
+	return arch_for_elf_machine(elf_machine);
+}
 
 const struct arch *arch_for_elf_machine(uint16_t elf_machine)
 {

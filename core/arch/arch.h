@@ -73,9 +73,11 @@ struct arch {
 
 /* NULL for one that we do not know. */
 const struct arch *arch_for_elf_machine(uint16_t elf_machine);
+/* The same with i386, arm and riscv32 as well, which have no `translate`. */
+const struct arch *firmware_arch_for_elf_machine(uint16_t elf_machine);
 /* Fills in what a name as `uname -m` prints it implies. False for one that we do not know. */
 bool machine_from_name(const char *name, struct machine *machine);
-/* x86_64, arm64, mips, mipsel, mips64 or mips64el. */
+/* x86_64, arm64, mips, mipsel, mips64 or mips64el; for firmware also i386, arm or riscv32. */
 const char *machine_name(const struct machine *machine);
 /* As the machine's own ABI names it, which can differ within a family. */
 const char *register_name(const struct machine *machine, unsigned number);

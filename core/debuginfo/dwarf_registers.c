@@ -1,6 +1,9 @@
 /* The numbers are those of each processor's ELF ABI. */
+#include "core/arch/arm.h"
 #include "core/arch/arm64.h"
+#include "core/arch/i386.h"
 #include "core/arch/mips.h"
+#include "core/arch/riscv.h"
 #include "core/arch/x86_64.h"
 #include "core/debuginfo/cfi.h"
 
@@ -21,6 +24,10 @@ static const struct dwarf_registers tables[] = {
 	{ EM_X86_64, EM_X86_64, x86_64_order, COUNT_OF(x86_64_order), BITS(X86_R15, X86_RBX) },
 	{ EM_AARCH64, EM_AARCH64, same_order, COUNT_OF(same_order), BITS(ARM64_X19, ARM64_FP) },
 	{ EM_MIPS, EM_RISCV, same_order, COUNT_OF(same_order), BITS(MIPS_S0, MIPS_S7) | BIT(MIPS_FP) },
+	{ EM_386, EM_386, same_order, I386_EIP + 1, BIT(I386_EBX) | BITS(I386_EBP, I386_EDI) },
+	{ EM_ARM, EM_ARM, same_order, ARM_PC, BITS(ARM_R4, ARM_R11) },
+	{ EM_RISCV, EM_RISCV, same_order, COUNT_OF(same_order),
+	  BITS(RISCV_GP, RISCV_TP) | BITS(RISCV_S0, RISCV_S1) | BITS(RISCV_S2, RISCV_S11) },
 };
 
 const struct dwarf_registers *dwarf_registers_of(const struct arch *arch)
