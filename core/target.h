@@ -12,6 +12,7 @@
 #include "core/memory/space.h"
 
 struct command_entry;
+struct gdb_system;
 struct object;
 struct symbol;
 struct symbol_table;
@@ -78,6 +79,8 @@ struct system {
 	bool (*is_per_cpu)(struct query *q, const struct symbol *symbol);
 	/* The best-known virtual address of a physical one. */
 	bool (*find_virtual)(struct query *q, uint64_t physical, uint64_t *virtual);
+	/* Its threads, for `gdbserver`. */
+	const struct gdb_system *gdb;
 };
 
 /* Defined in walkers/. The list ends with NULL. */

@@ -1,4 +1,5 @@
 #include "walkers/linux/boot/boot.h"
+#include "walkers/linux/gdb/gdb.h"
 #include "walkers/linux/live/live.h"
 #include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/sched/cpus.h"
@@ -41,4 +42,5 @@ const struct system linux_system = {
 	.per_cpu = per_possible_cpu,
 	.is_per_cpu = symbol_is_per_cpu,
 	.find_virtual = physical_to_address,
+	.gdb = &linux_gdb_system,
 };

@@ -6,6 +6,7 @@
 #include "walkers/walker.h"
 
 extern const struct system process_system;
+extern const struct gdb_system process_gdb_system;
 
 /* How a file on this machine compares with the one that the process had. */
 enum file_state {

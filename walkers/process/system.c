@@ -134,4 +134,5 @@ const struct system process_system = {
 	.list_modules = list_modules,
 	.load_symbols = load_symbols,
 	.load_types = load_types,
+	.gdb = &process_gdb_system,
 };

@@ -59,20 +59,29 @@ struct fault cpu_frame(struct query *q, uint64_t cpu, struct frame *first)
 	return fault.kind == FAULT_MISSING && recover_panic_frame(q, cpu, first) ? NO_FAULT : fault;
 }
 
-static struct stack unwind_task(struct query *q, struct value task)
+static bool find_first_frame(struct query *q, struct value task, struct frame *first)
 {
-	struct frame first = { 0 };
-	struct fault fault;
 	uint64_t cpu;
 
+	*first = (struct frame){ 0 };
 	/* A dead task's stack is freed before the task is. */
 	if (!value_is_set(q, GET(q, task, task_struct, "stack")))
-		return (struct stack){ 0 };
+		return false;
 	if (!q->target->image->unstopped && task_is_on_cpu(q, task, &cpu))
-		fault = cpu_frame(q, cpu, &first);
-	else
-		fault = linux_arch(q)->sleeping_frame(q, task, &first);
-	return query_report(q, fault) ? unwind_from(q, task, first) : (struct stack){ 0 };
+		return query_report(q, cpu_frame(q, cpu, first));
+	return query_report(q, linux_arch(q)->sleeping_frame(q, task, first));
+}
+
+static struct stack unwind_task(struct query *q, struct value task)
+{
+	struct frame first;
+
+	return find_first_frame(q, task, &first) ? unwind_from(q, task, first) : (struct stack){ 0 };
+}
+
+bool task_first_frame(struct query *q, struct value task, struct frame *first)
+{
+	return !task_is_in_motion(q, task) && find_first_frame(q, task, first);
 }
 
 struct stack task_stack(struct query *q, struct value task)

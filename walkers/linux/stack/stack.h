@@ -10,7 +10,9 @@ struct stack {
 
 /* In the scratch arena. If the stack ends early, that is reported. */
 struct stack task_stack(struct query *q, struct value task);
-/* The same from known registers. */
+/* Its innermost frame alone, which may be in user mode. False if it has none; a fault is reported. */
+bool task_first_frame(struct query *q, struct value task, struct frame *first);
+/* The stack from known registers. */
 struct stack unwind_from(struct query *q, struct value task, struct frame first);
 
 /* A guess at the frame of panic() on a CPU that saved no registers. False if the CPU did not panic. */

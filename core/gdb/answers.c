@@ -1,0 +1,198 @@
+/* Which packet gets which answer. */
+#include <ctype.h>
+#include <elf.h>
+
+#include "core/gdb/internal.h"
+#include "core/symbols/symbols.h"
+#include "core/target.h"
+
+static void answer_supported(struct query *q, struct exchange *exchange)
+{
+	const struct gdb_session *session = exchange->session;
+
+	text_printf(&exchange->reply,
+		    "PacketSize=%x;QStartNoAckMode+;qXfer:features:read+;qXfer:threads:read+",
+		    GDB_PACKET_SIZE);
+	if (session->extension_state && session->system->extension->features)
+		text_printf(&exchange->reply, ";%s", session->system->extension->features);
+}
+
+static void stop_acknowledging(struct query *q, struct exchange *exchange)
+{
+	exchange->session->without_acks = true;
+	text_add(&exchange->reply, "OK");
+}
+
+static void answer_description(struct query *q, struct exchange *exchange)
+{
+	const char *xml = exchange->session->layout->description;
+
+	if (gdb_take(&exchange->packet, "target.xml:"))
+		gdb_reply_part(&exchange->reply, &exchange->packet, xml, strlen(xml));
+	else
+		text_add(&exchange->reply, GDB_MALFORMED);
+}
+
+/* GDB extends the sign of a 32-bit address on MIPS, and compares all 64 bits. */
+static uint64_t as_gdb_has_it(struct query *q, uint64_t address)
+{
+	const struct machine *machine = &q->target->machine;
+
+	return machine->arch->elf_machine == EM_MIPS ? sign_extend(address, 8 * machine->word_size) : address;
+}
+
+static uint64_t as_we_have_it(struct query *q, uint64_t address)
+{
+	uint64_t cut = address & low_bits(8 * q->target->machine.word_size);
+
+	return as_gdb_has_it(q, cut) == address ? cut : address;
+}
+
+/* A short reply says that the memory ends there, and GDB then asks for the rest and gets the error. */
+static void answer_memory(struct query *q, struct exchange *exchange)
+{
+	uint8_t bytes[GDB_PACKET_SIZE / 2];
+	uint64_t address = 0, size = 0;
+	struct space *memory;
+
+	if (!gdb_parsed(exchange, gdb_take_range(&exchange->packet, &address, &size) && size))
+		return;
+	address = as_we_have_it(q, address);
+	size = MIN(MIN(size, sizeof(bytes)) - 1, UINT64_MAX - address) + 1;
+	target_refresh(q->target);
+
+	struct fault fault = target_memory(q, &memory);
+
+	if (!fault.kind)
+		fault = space_read(memory, address, bytes, size);
+	if (memory && fault.kind && fault.address > address && fault.address - address < size) {
+		size = fault.address - address;
+		fault = space_read(memory, address, bytes, size);
+	}
+	if (fault.kind)
+		text_add(&exchange->reply, GDB_UNREADABLE);
+	else
+		gdb_add_bytes(&exchange->reply, bytes, size);
+}
+
+/* "Text=" would move only three sections. An address also suits a file that needs no moving. */
+static void answer_offsets(struct query *q, struct exchange *exchange)
+{
+	const struct gdb_system *system = exchange->session->system;
+	uint64_t address;
+
+	if (system->find_first_segment && system->find_first_segment(q, &address))
+		text_printf(&exchange->reply, "TextSeg=%" PRIx64, as_gdb_has_it(q, address));
+}
+
+static bool agrees_with_target(struct query *q, const char *name, uint64_t gdbs_address)
+{
+	uint64_t address;
+
+	if (symbol_address(q, name, &address).kind || address == as_we_have_it(q, gdbs_address))
+		return true;
+	query_notify(q,
+		     "GDB has %s at 0x%" PRIx64 ", but it is at 0x%" PRIx64
+		     ", so what GDB shows will be wrong. "
+		     "Load the symbol file of this very build, and do so before 'target remote'",
+		     name, gdbs_address, address);
+	return false;
+}
+
+/* GDB offers to look up symbols whenever it has loaded a file: "::" starts, ":VALUE:NAME" answers. */
+static void check_landmarks(struct query *q, struct exchange *exchange)
+{
+	struct gdb_session *session = exchange->session;
+	struct gdb_packet *packet = &exchange->packet;
+	const char *const *landmarks = session->system->landmarks;
+	uint64_t address = 0;
+	bool opened = gdb_take(packet, ":"), found = gdb_take_number(packet, &address),
+	     closed = gdb_take(packet, ":");
+	const char *name = gdb_take_string(packet, q->scratch);
+
+	if (!gdb_parsed(exchange, opened && closed))
+		return;
+	if (!*name)
+		session->landmarks_asked = 0;
+	if ((found && !agrees_with_target(q, name, address)) || !landmarks ||
+	    !landmarks[session->landmarks_asked]) {
+		text_add(&exchange->reply, "OK");
+		return;
+	}
+	name = landmarks[session->landmarks_asked++];
+	text_add(&exchange->reply, "qSymbol:");
+	gdb_add_bytes(&exchange->reply, name, strlen(name));
+}
+
+static void answer_detach(struct query *q, struct exchange *exchange)
+{
+	exchange->session->over = true;
+	text_add(&exchange->reply, "OK");
+}
+
+/* It ends the session, and nothing else. */
+static void answer_kill(struct query *q, struct exchange *exchange)
+{
+	exchange->session->over = exchange->needs_no_reply = true;
+}
+
+/* A packet that starts with `prefix` gets what `answer` makes, or else the fixed `reply`. */
+static const struct {
+	const char *prefix;
+	void (*answer)(struct query *q, struct exchange *exchange);
+	const char *reply;
+} answers[] = {
+	{ "m", answer_memory },
+	{ "g", gdb_answer_registers },
+	{ "p", gdb_answer_register },
+	{ "?", gdb_answer_stop_reason },
+	{ "H", gdb_answer_select_thread },
+	{ "T", gdb_answer_thread_alive },
+	{ "D", answer_detach },
+	{ "k", answer_kill },
+	{ "vKill", answer_detach },
+	{ "qSupported", answer_supported },
+	{ "QStartNoAckMode", stop_acknowledging },
+	{ "qXfer:features:read:", answer_description },
+	{ "qXfer:threads:read::", gdb_answer_thread_list },
+	{ "qXfer:features:read", .reply = GDB_MALFORMED },
+	{ "qXfer:threads:read", .reply = GDB_MALFORMED },
+	{ "qfThreadInfo", gdb_answer_first_thread_ids },
+	{ "qsThreadInfo", gdb_answer_more_thread_ids },
+	{ "qC", gdb_answer_current_thread },
+	{ "qOffsets", answer_offsets },
+	{ "qSymbol", check_landmarks },
+	{ "qRcmd", gdb_answer_monitor },
+	/* Otherwise GDB would offer to kill the target when it quits. */
+	{ "qAttached", .reply = "1" },
+	{ "vCont;", .reply = GDB_REFUSED },
+	{ "vRun", .reply = GDB_REFUSED },
+	{ "vAttach", .reply = GDB_REFUSED },
+	{ "vFlashErase", .reply = GDB_REFUSED },
+	{ "vFlashWrite", .reply = GDB_REFUSED },
+};
+
+/* Writes, breakpoints and ways to resume. GDB would take an empty reply to some of them for success. */
+#define REFUSED_LETTERS "MXGPZzcCsSiIbR"
+
+static bool take_prefix(struct gdb_packet *packet, const char *prefix)
+{
+	bool is_name = prefix[1] && isalpha((unsigned char)prefix[strlen(prefix) - 1]);
+
+	return is_name ? gdb_take_name(packet, prefix) : gdb_take(packet, prefix);
+}
+
+void gdb_answer(struct query *q, struct exchange *exchange)
+{
+	for (size_t i = 0; i < COUNT_OF(answers); i++) {
+		if (!take_prefix(&exchange->packet, answers[i].prefix))
+			continue;
+		if (answers[i].answer)
+			answers[i].answer(q, exchange);
+		else
+			text_add(&exchange->reply, answers[i].reply);
+		return;
+	}
+	if (*exchange->packet.at && strchr(REFUSED_LETTERS, *exchange->packet.at))
+		text_add(&exchange->reply, GDB_REFUSED);
+}

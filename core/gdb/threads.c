@@ -1,0 +1,193 @@
+/* The packets about threads and their registers. */
+#include "core/gdb/internal.h"
+#include "core/target.h"
+
+static const char *keep(struct gdb_threads *threads, const char *text)
+{
+	return text ? arena_strdup(&threads->arena, text) : NULL;
+}
+
+/* A damaged dump can give two tasks one PID. Spare ids are counted down from the top. */
+static void add_thread(struct gdb_threads *threads, struct gdb_thread thread)
+{
+	for (uint64_t spare = GDB_MAX_THREAD_ID - threads->list.count;
+	     !thread.id || thread.id > GDB_MAX_THREAD_ID || map_find(&threads->by_id, thread.id); spare--)
+		thread.id = spare;
+	thread.name = keep(threads, thread.name);
+	thread.description = keep(threads, thread.description);
+	map_insert(&threads->arena, &threads->by_id, thread.id)->number = threads->list.count;
+	PUSH(&threads->arena, &threads->list, thread);
+}
+
+static void list_threads(struct query *q, struct gdb_session *session)
+{
+	struct gdb_threads *threads = &session->threads;
+	struct gdb_thread_list found = { 0 };
+
+	target_refresh(q->target);
+	session->system->list_threads(q, &found);
+	arena_free(&threads->arena);
+	*threads = (struct gdb_threads){ threads->arena, .document = { &threads->arena },
+					 .selected = threads->selected };
+	FOR_EACH_IN(thread, found)
+		add_thread(threads, *thread);
+	/* GDB reads no memory without a thread. */
+	if (!found.count) {
+		add_thread(threads, (struct gdb_thread){ 1, .description = "no thread could be read" });
+		threads->is_stand_in = true;
+	}
+}
+
+static struct gdb_threads *threads_of(struct query *q, struct gdb_session *session)
+{
+	if (!session->threads.list.count)
+		list_threads(q, session);
+	return &session->threads;
+}
+
+static struct gdb_threads *current_threads(struct query *q, struct gdb_session *session)
+{
+	if (q->target->image->live)
+		list_threads(q, session);
+	return threads_of(q, session);
+}
+
+/* 0 stands for any thread. NULL if there is none of this id. */
+static const struct gdb_thread *find_thread(struct query *q, struct gdb_session *session, uint64_t id)
+{
+	const struct gdb_threads *threads = threads_of(q, session);
+	const struct map_entry *entry = map_find(&threads->by_id, id);
+
+	if (!id)
+		return threads->list.items;
+	return entry ? &threads->list.items[entry->number] : NULL;
+}
+
+static struct registers registers_of(struct query *q, struct gdb_session *session,
+				     const struct gdb_thread *thread)
+{
+	struct registers registers = { 0 };
+
+	target_refresh(q->target);
+	if (thread && !session->threads.is_stand_in)
+		session->system->read_registers(q, thread, &registers);
+	return registers;
+}
+
+void gdb_answer_stop_reason(struct query *q, struct exchange *exchange)
+{
+	const struct gdb_thread *thread = find_thread(q, exchange->session, 0);
+
+	/* GDB takes the thread of a stop reply to be selected. */
+	exchange->session->threads.selected = thread->id;
+	text_printf(&exchange->reply, "T%02xthread:%" PRIx64 ";", (uint8_t)thread->signal, thread->id);
+}
+
+static void describe_threads(struct gdb_threads *threads)
+{
+	struct text *xml = &threads->document;
+
+	text_add(xml, "<threads>\n");
+	FOR_EACH_IN(thread, threads->list) {
+		text_printf(xml, "<thread id=\"%" PRIx64 "\"", thread->id);
+		if (thread->name) {
+			text_add(xml, " name=\"");
+			gdb_add_xml(xml, thread->name);
+			text_add(xml, "\"");
+		}
+		text_add(xml, ">");
+		gdb_add_xml(xml, thread->description ? thread->description : "");
+		text_add(xml, "</thread>\n");
+	}
+	text_add(xml, "</threads>\n");
+}
+
+void gdb_answer_thread_list(struct query *q, struct exchange *exchange)
+{
+	bool from_start = starts_with(exchange->packet.at, "0,");
+	struct gdb_threads *threads =
+		from_start ? current_threads(q, exchange->session) : threads_of(q, exchange->session);
+
+	if (!threads->document.length)
+		describe_threads(threads);
+	gdb_reply_part(&exchange->reply, &exchange->packet, threads->document.data, threads->document.length);
+}
+
+/* These two are for a GDB that was built without XML. */
+
+void gdb_answer_first_thread_ids(struct query *q, struct exchange *exchange)
+{
+	current_threads(q, exchange->session)->ids_sent = 0;
+	gdb_answer_more_thread_ids(q, exchange);
+}
+
+void gdb_answer_more_thread_ids(struct query *q, struct exchange *exchange)
+{
+	struct gdb_threads *threads = threads_of(q, exchange->session);
+	struct text *reply = &exchange->reply;
+
+	while (threads->ids_sent < threads->list.count && reply->length < GDB_PACKET_SIZE / 2)
+		text_printf(reply, "%c%" PRIx64, reply->length ? ',' : 'm',
+			    threads->list.items[threads->ids_sent++].id);
+	if (!reply->length)
+		text_add(reply, "l");
+}
+
+void gdb_answer_current_thread(struct query *q, struct exchange *exchange)
+{
+	uint64_t id = exchange->session->threads.selected;
+
+	text_printf(&exchange->reply, "QC%" PRIx64, id ? id : find_thread(q, exchange->session, 0)->id);
+}
+
+void gdb_answer_select_thread(struct query *q, struct exchange *exchange)
+{
+	struct gdb_packet *packet = &exchange->packet;
+	bool for_reading = gdb_take(packet, "g");
+	uint64_t id = 0;
+
+	if (!gdb_parsed(exchange, (for_reading || gdb_take(packet, "c")) &&
+					  (gdb_take(packet, "-1") || gdb_take_number(packet, &id))))
+		return;
+	/* GDB ignores an error here, and must not go on to get another thread's registers. */
+	if (for_reading)
+		exchange->session->threads.selected = id;
+	text_add(&exchange->reply, !id || find_thread(q, exchange->session, id) ? "OK" : GDB_NO_SUCH_THREAD);
+}
+
+void gdb_answer_thread_alive(struct query *q, struct exchange *exchange)
+{
+	uint64_t id = 0;
+
+	if (gdb_parsed(exchange, gdb_take_number(&exchange->packet, &id)))
+		text_add(&exchange->reply, find_thread(q, exchange->session, id) ? "OK" : GDB_NO_SUCH_THREAD);
+}
+
+static struct registers selected_registers(struct query *q, struct gdb_session *session)
+{
+	return registers_of(q, session, find_thread(q, session, session->threads.selected));
+}
+
+void gdb_answer_registers(struct query *q, struct exchange *exchange)
+{
+	if (!gdb_parsed(exchange, true))
+		return;
+
+	struct registers registers = selected_registers(q, exchange->session);
+
+	gdb_add_registers(&exchange->reply, exchange->session->layout, &registers);
+}
+
+void gdb_answer_register(struct query *q, struct exchange *exchange)
+{
+	const struct gdb_layout *layout = exchange->session->layout;
+	uint64_t number = 0;
+
+	if (!gdb_parsed(exchange,
+			gdb_take_number(&exchange->packet, &number) && number < layout->registers.count))
+		return;
+
+	struct registers registers = selected_registers(q, exchange->session);
+
+	gdb_add_register(&exchange->reply, layout, &registers, number);
+}

@@ -1,0 +1,83 @@
+/* A process as GDB sees it. GDB finds the program and its libraries by itself, from the auxiliary vector. */
+#include <elf.h>
+
+#include "core/gdb/system.h"
+#include "walkers/process/unwind.h"
+
+#define GDB_UNKNOWN_SIGNAL 143
+
+/* GDB's numbers are those of early Unix, which Linux on MIPS keeps up to 15. */
+static int gdb_signal(struct query *q, int number)
+{
+	static const uint8_t usual[] = {
+		0,  1,	2,  3,	4,  5,	6,  10, 8,  9,	30, 11, 31, 13, 14, 15, GDB_UNKNOWN_SIGNAL,
+		20, 19, 17, 18, 21, 22, 16, 24, 25, 26, 27, 28, 23, 32, 12
+	};
+	static const uint8_t mips[] = { 0,  1,	2,  3,	4,  5,	6,  7,	8,  9,	10, 11, 12, 13, 14, 15,
+					30, 31, 20, 32, 28, 16, 23, 17, 18, 19, 21, 22, 26, 27, 24, 25 };
+
+	if ((size_t)number >= COUNT_OF(usual))
+		return GDB_UNKNOWN_SIGNAL;
+	return q->target->machine.arch->elf_machine == EM_MIPS ? mips[number] : usual[number];
+}
+
+static void list_threads(struct query *q, struct gdb_thread_list *threads)
+{
+	const struct process *process = process_of(q);
+
+	require_threads(q);
+	FOR_EACH_IN(thread, process->threads)
+		PUSH(q->scratch, threads,
+		     { (uint64_t)thread->id, thread->name ? thread->name : process->name,
+		       thread->state ? arena_printf(q->scratch, "state %s", thread->state) : NULL,
+		       (uint64_t)thread->id, threads->count ? 0 : gdb_signal(q, process->signal.number) });
+}
+
+static void read_registers(struct query *q, const struct gdb_thread *wanted, struct registers *registers)
+{
+	struct process *process = process_of(q);
+
+	FOR_EACH_IN(thread, process->threads) {
+		if ((uint64_t)thread->id != wanted->handle)
+			continue;
+		if (thread_load_registers(q, thread))
+			*registers = thread->registers;
+		return;
+	}
+}
+
+static void *open_extension(struct query *q, struct arena *arena)
+{
+	return process_of(q);
+}
+
+static void answer_program(struct query *q, struct gdb_packet *packet, struct text *reply)
+{
+	struct loaded_file *file = main_file(q);
+	const struct object *object = file ? loaded_file_object(q, file) : NULL;
+	uint64_t pid;
+
+	(void)gdb_take_number(packet, &pid);
+	if (!gdb_take(packet, ":"))
+		text_add(reply, GDB_MALFORMED);
+	else if (!object) /* GDB would load a file from another build with no check */
+		text_add(reply, GDB_REFUSED);
+	else
+		gdb_reply_part(reply, packet, object->path, strlen(object->path));
+}
+
+static bool answer(struct query *q, void *state, struct gdb_packet *packet, struct text *reply)
+{
+	const struct process *process = state;
+
+	if (gdb_take(packet, "qXfer:auxv:read::"))
+		gdb_reply_part(reply, packet, process->auxv, process->auxv_size);
+	else if (gdb_take(packet, "qXfer:exec-file:read:"))
+		answer_program(q, packet, reply);
+	return reply->length;
+}
+
+static const struct gdb_extension extension = { open_extension, "qXfer:auxv:read+;qXfer:exec-file:read+",
+						answer };
+
+const struct gdb_system process_gdb_system = { list_threads, read_registers, .extension = &extension };
