@@ -13,6 +13,7 @@
 #include "core/base/bytes.h"
 #include "core/base/file.h"
 #include "core/base/text.h"
+#include "core/damage.h"
 #include "core/target.h"
 #include "formats/formats.h"
 
@@ -82,11 +83,6 @@ static void check_ratio(const struct unpacking *job, uint64_t size, uint64_t rat
 			   job->file->path, ratio, ratio == MAX_RATIO ? "" : " without its zeros");
 }
 
-static bool is_hole(const uint8_t *bytes, size_t size)
-{
-	return !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
-}
-
 static void write_run(struct unpacking *job, const uint8_t *bytes, size_t size, uint64_t offset)
 {
 	job->written += size;
@@ -105,7 +101,7 @@ static void write_run(struct unpacking *job, const uint8_t *bytes, size_t size, 
 static void append(struct unpacking *job, const uint8_t *bytes, size_t size)
 {
 	for (size_t start = 0, end; start < size; start = end + HOLE_SIZE) {
-		for (end = start; end < size && !is_hole(bytes + end, MIN(HOLE_SIZE, size - end));)
+		for (end = start; end < size && !is_zero(bytes + end, MIN(HOLE_SIZE, size - end));)
 			end += HOLE_SIZE;
 		write_run(job, bytes + start, MIN(end, size) - start, job->size + start);
 	}

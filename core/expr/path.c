@@ -7,6 +7,7 @@
 
 #define NAME_ENDS ".[:?|"
 #define MAX_NAMESAKES 16
+#define MAX_ANONYMOUS_MEMBERS 256
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker names the ends of a section */
 extern struct path_site __start_inquest_paths[], __stop_inquest_paths[];
@@ -15,6 +16,7 @@ struct compiler {
 	struct query *q;
 	const char *next;
 	struct path path;
+	bool met_damage;
 };
 
 static const char *take_name(struct compiler *compiler)
@@ -69,19 +71,38 @@ static bool compile_index(struct compiler *compiler)
 	return take(compiler, ']');
 }
 
+/* Then a member that is not found may exist all the same. */
+static bool is_partly_lost(const struct type *type, unsigned *budget)
+{
+	struct member_list members = type_is_record(type) ? type_members(type) : (struct member_list){ 0 };
+
+	FOR_EACH_IN(member, members) {
+		if (equal(member->name, LOST_NAME))
+			return true;
+		if (!*member->name && *budget && --*budget && is_partly_lost(member->type, budget))
+			return true;
+	}
+	return type->plain == &damaged_type;
+}
+
 static bool compile_member(struct compiler *compiler)
 {
 	struct member *last = &compiler->path.last, member;
 	const char *name = take_name(compiler);
 
-	if (!follow_pointer(compiler) || !type_find_member(last->type, name, &member))
+	if (!follow_pointer(compiler))
 		return false;
+	if (!type_find_member(last->type, name, &member)) {
+		compiler->met_damage = is_partly_lost(last->type, &(unsigned){ MAX_ANONYMOUS_MEMBERS });
+		return false;
+	}
 	member.bit_offset += last->bit_offset;
 	*last = member;
 	while (take(compiler, '['))
 		if (!compile_index(compiler))
 			return false;
-	return !take(compiler, ':') || is_named(last->type, take_name(compiler));
+	compiler->met_damage = last->type->plain == &damaged_type;
+	return !compiler->met_damage && (!take(compiler, ':') || is_named(last->type, take_name(compiler)));
 }
 
 /* Compiles up to the next `|`. A path whose optional member is missing has FAULT_ABSENT. */
@@ -95,8 +116,9 @@ static struct path compile_alternative(struct query *q, const struct type *root,
 		const char *end = compiler.next + strcspn(compiler.next, ".|");
 
 		if (!compile_member(&compiler)) {
-			compiler.path.fault.kind =
-				end > text && end[-1] == '?' ? FAULT_ABSENT : FAULT_NO_MEMBER;
+			compiler.path.fault.kind = compiler.met_damage		  ? FAULT_CORRUPT
+						   : end > text && end[-1] == '?' ? FAULT_ABSENT
+										  : FAULT_NO_MEMBER;
 			break;
 		}
 		compiler.path.last_optional = take(&compiler, '?');
@@ -108,8 +130,13 @@ static struct path compile(struct query *q, const struct type *root, const char 
 {
 	struct path path = compile_alternative(q, root, text);
 
-	for (const char *bar = strchr(text, '|'); bar && path.fault.kind; bar = strchr(bar + 1, '|'))
+	for (const char *bar = strchr(text, '|'); bar && path.fault.kind && path.fault.kind != FAULT_CORRUPT;
+	     bar = strchr(bar + 1, '|'))
 		path = compile_alternative(q, root, bar + 1);
+	if (path.fault.kind == FAULT_CORRUPT)
+		path.fault =
+			fault_printf(q, FAULT_CORRUPT, "the types are damaged where they describe %s of %s",
+				     text, type_spell(q->scratch, root, NULL));
 	if (path.fault.kind == FAULT_NO_MEMBER)
 		path.fault = fault_printf(q, FAULT_NO_MEMBER, "%s has no member %s",
 					  type_spell(q->scratch, root, NULL), text);

@@ -2,6 +2,7 @@
 
 #include "core/base/bytes.h"
 #include "core/base/text.h"
+#include "core/damage.h"
 #include "core/memory/page_cache.h"
 #include "core/target.h"
 
@@ -94,6 +95,42 @@ struct fault space_translate(struct space *space, uint64_t address, struct trans
 	return fault_at(kind == FAULT_ELIDED ? FAULT_UNMAPPED : kind, address);
 }
 
+static bool is_empty_table(struct space *space, uint64_t entry_address)
+{
+	uint64_t size = MAX(space->target->machine.page_size, GRANULE), table = entry_address & ~(size - 1);
+	uint8_t entries[GRANULE];
+
+	for (uint64_t done = 0; done < size; done += GRANULE)
+		if (read_cached(space->physical, table + done, entries, GRANULE) ||
+		    !is_zero(entries, GRANULE))
+			return false;
+	return true;
+}
+
+/* A system may unmap some pages of its own. It does not do so by the gigabyte, nor keep an empty table. */
+static bool suggests_lost_tables(struct space *space, struct fault fault, const struct translation *walk)
+{
+	if (fault.kind != FAULT_UNMAPPED || !walk->level_count)
+		return fault.kind != FAULT_UNMAPPED;
+	/* A space that is only on trial may be another boot's, whose addresses are as far off. */
+	return (space == space->target->memory && walk->level_count + 2 <= space->paging.levels) ||
+	       is_empty_table(space, walk->levels[walk->level_count - 1].address);
+}
+
+struct fault space_locate(struct space *space, uint64_t address, uint64_t *physical)
+{
+	struct translation translation;
+	struct fault fault = space_translate(space, address, &translation);
+	uint8_t byte;
+
+	*physical = translation.physical;
+	if (!fault.kind || !space->translate_fixed || !suggests_lost_tables(space, fault, &translation) ||
+	    !space->translate_fixed(space->target->query, address, physical))
+		return fault;
+	/* Where there is no memory, the tables were right. */
+	return read_cached(space->physical, *physical, &byte, 1) == FAULT_MISSING ? fault : NO_FAULT;
+}
+
 static enum fault_kind translate_cached(struct space *space, uint64_t address, uint64_t *physical)
 {
 	if (!space->tlb)
@@ -106,12 +143,11 @@ static enum fault_kind translate_cached(struct space *space, uint64_t address, u
 	uint64_t tag = address | (GRANULE - 1); /* never 0, which marks an empty entry */
 
 	if (entry->tag != tag) {
-		struct translation translation;
-		struct fault fault = space_translate(space, address & ~(GRANULE - 1), &translation);
+		struct fault fault = space_locate(space, address & ~(GRANULE - 1), physical);
 
 		if (fault.kind)
 			return fault.kind;
-		*entry = (struct tlb_entry){ tag, translation.physical & ~(GRANULE - 1) };
+		*entry = (struct tlb_entry){ tag, *physical & ~(GRANULE - 1) };
 	}
 	*physical = entry->physical + address % GRANULE;
 	return FAULT_NONE;

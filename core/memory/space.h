@@ -21,6 +21,8 @@ struct space {
 	 * never excluded, so for its space such a page is zeros. For a user's space it is not.
 	 */
 	bool elided_is_zero;
+	/* Or NULL: finds the addresses that need no page tables, for when those are lost. */
+	bool (*translate_fixed)(struct query *q, uint64_t address, uint64_t *physical);
 	uint64_t tlb_generation;
 	struct tlb_entry {
 		uint64_t tag, physical;
@@ -45,3 +47,5 @@ struct fault space_read_copy(struct space *space, uint64_t address, size_t size,
 
 /* Walks the page tables of a translated space, past the TLB. */
 struct fault space_translate(struct space *space, uint64_t address, struct translation *translation);
+/* The physical address that a read would use, which can be known also where the tables are lost. */
+struct fault space_locate(struct space *space, uint64_t address, uint64_t *physical);

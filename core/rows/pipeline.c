@@ -1,5 +1,6 @@
 #include "core/rows/pipeline.h"
 
+#include "core/damage.h"
 #include "core/rows/parse.h"
 #include "core/target.h"
 #include "core/types/lookup.h"
@@ -213,6 +214,9 @@ static void execute(struct query *q, void *argument)
 	}
 	choose_columns(q, pipeline, last);
 	run_calls(q, pipeline, first);
+	/* A document reports it once, at its end. */
+	if (!pipeline->table.section)
+		damage_report(q);
 	fail_if_nothing_known(q, pipeline);
 }
 

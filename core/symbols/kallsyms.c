@@ -30,21 +30,11 @@ static uint64_t address_of(const struct symbol_table *table, size_t index)
 	return address & low_bits(8 * (unsigned)word);
 }
 
-/* Gives the number of tokens in an entry, and steps to the first. */
-static size_t take_length(const struct kallsyms *kallsyms, const uint8_t **entry)
-{
-	size_t length = *(*entry)++;
-
-	if (length & LONG_LENGTH && kallsyms->long_lengths)
-		length = (length & ~(size_t)LONG_LENGTH) | (size_t) * (*entry)++ << 7;
-	return length;
-}
-
 /* The type letter and then the name. */
 static void expand(const struct kallsyms *kallsyms, size_t index, char text[MAX_SYMBOL_NAME + 1])
 {
 	const uint8_t *entry = kallsyms->names + kallsyms->name_offsets[index];
-	size_t count = take_length(kallsyms, &entry), length = 0;
+	size_t count = kallsyms_take_length(kallsyms, &entry), length = 0;
 
 	for (size_t i = 0; i < count; i++)
 		for (const char *token = kallsyms->tokens[entry[i]]; *token && length < MAX_SYMBOL_NAME;
@@ -74,7 +64,7 @@ static bool has_name(const struct kallsyms *kallsyms, size_t index, const char *
 {
 	const uint8_t *entry = kallsyms->names + kallsyms->name_offsets[index];
 
-	for (size_t i = take_length(kallsyms, &entry); i-- > 0;) {
+	for (size_t i = kallsyms_take_length(kallsyms, &entry); i-- > 0;) {
 		const char *token = kallsyms->tokens[entry[i]];
 
 		for (size_t j = kallsyms->token_lengths[entry[i]]; j-- > 0;) {
@@ -140,7 +130,7 @@ static size_t index_names(struct kallsyms *kallsyms, size_t size)
 			return 0;
 		kallsyms->name_offsets[i] = (uint32_t)(entry - kallsyms->names);
 
-		size_t count = take_length(kallsyms, &entry);
+		size_t count = kallsyms_take_length(kallsyms, &entry);
 
 		if (count == 0 || count > (size_t)(end - entry))
 			return 0;
@@ -218,6 +208,22 @@ bool kallsyms_is_sorted(const struct kallsyms *kallsyms)
 	return true;
 }
 
+struct fault kallsyms_possible_encodings(struct space *space, const struct kallsyms_location *location,
+					 struct kallsyms *kallsyms, enum encoding *last)
+{
+	kallsyms->base = location->offsets;
+	kallsyms->encoding = PLACE_RELATIVE;
+	*last = PLAIN_32_BIT;
+	if (location->addresses) {
+		kallsyms->encoding = *last = ABSOLUTE;
+	} else if (location->relative_base) {
+		kallsyms->encoding = BASE_RELATIVE;
+		*last = ABSOLUTE_PER_CPU;
+		return space_read_word(space, location->relative_base, &kallsyms->base);
+	}
+	return NO_FAULT;
+}
+
 static struct fault read_addresses(struct query *q, struct space *space,
 				   const struct kallsyms_location *location, struct kallsyms *kallsyms)
 {
@@ -227,20 +233,13 @@ static struct fault read_addresses(struct query *q, struct space *space,
 	size_t anchor = find(table, location->anchor_name, 0);
 	struct fault fault =
 		space_read_copy(space, start, width * table->count, &q->target->arena, &kallsyms->addresses);
-	enum encoding first = PLACE_RELATIVE, last = PLAIN_32_BIT;
+	enum encoding last;
 
-	kallsyms->base = start;
-	if (location->addresses) {
-		first = last = ABSOLUTE;
-	} else if (location->relative_base && !fault.kind) {
-		first = BASE_RELATIVE;
-		last = ABSOLUTE_PER_CPU;
-		fault = space_read_word(space, location->relative_base, &kallsyms->base);
-	}
+	if (!fault.kind)
+		fault = kallsyms_possible_encodings(space, location, kallsyms, &last);
 	if (fault.kind)
 		return fault;
-	for (kallsyms->encoding = first; kallsyms->encoding <= last && anchor < table->count;
-	     kallsyms->encoding++)
+	for (; kallsyms->encoding <= last && anchor < table->count; kallsyms->encoding++)
 		if (address_of(table, anchor) == location->anchor_address && kallsyms_is_sorted(kallsyms))
 			return NO_FAULT;
 	return corrupt_at(start, "no encoding of the addresses fits this kernel");
@@ -252,10 +251,9 @@ void kallsyms_start(struct kallsyms *kallsyms, const struct machine *machine, si
 	kallsyms->machine = *machine;
 }
 
-struct fault kallsyms_open(struct query *q, struct space *space, const struct kallsyms_location *location,
-			   struct symbol_table **table)
+struct fault kallsyms_read_head(struct query *q, struct space *space,
+				const struct kallsyms_location *location, struct kallsyms *kallsyms)
 {
-	struct kallsyms *kallsyms = NEW(&q->target->arena, struct kallsyms);
 	uint64_t count;
 	struct fault fault = space_read_integer(space, location->count, 4, &count);
 
@@ -265,8 +263,15 @@ struct fault kallsyms_open(struct query *q, struct space *space, const struct ka
 	if (!fault.kind && (count == 0 || count > MAX_SYMBOLS))
 		fault = corrupt_at(location->count, "the number of symbols is absurd");
 	kallsyms_start(kallsyms, &q->target->machine, count);
-	if (!fault.kind)
-		fault = read_tokens(q, space, location, kallsyms);
+	return fault.kind ? fault : read_tokens(q, space, location, kallsyms);
+}
+
+struct fault kallsyms_open(struct query *q, struct space *space, const struct kallsyms_location *location,
+			   struct symbol_table **table)
+{
+	struct kallsyms *kallsyms = NEW(&q->target->arena, struct kallsyms);
+	struct fault fault = kallsyms_read_head(q, space, location, kallsyms);
+
 	if (!fault.kind)
 		fault = read_names(q, space, location, kallsyms);
 	if (!fault.kind)

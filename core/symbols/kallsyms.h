@@ -17,6 +17,9 @@ struct kallsyms_location {
 
 struct fault kallsyms_open(struct query *q, struct space *space, const struct kallsyms_location *location,
 			   struct symbol_table **table);
+/* The symbols that survive in tables that do not open, or NULL. Its `omission` says how many are lost. */
+struct symbol_table *kallsyms_salvage(struct query *q, struct space *space,
+				      const struct kallsyms_location *location);
 
 /* A copy of a stretch of memory. */
 struct window {
@@ -35,5 +38,8 @@ struct window {
  * `relative_base`, then give it in the window's own terms, so in a window of physical memory it is physical.
  */
 bool kallsyms_search(struct query *q, struct window window, struct kallsyms_location *location);
+/* The same for tables that are not whole, in a window on `space`. Gives what kallsyms_salvage() does. */
+struct symbol_table *kallsyms_search_damaged(struct query *q, struct space *space, struct window window,
+					     struct kallsyms_location *location);
 /* A quick test of a place that has the signature, which is also "0123456789" in UTF-16. */
 bool kallsyms_has_tokens_at(struct query *q, struct window window, uint64_t signature);

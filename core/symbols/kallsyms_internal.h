@@ -8,6 +8,9 @@
 #define MAX_NAMES_SIZE (128 * MIB)
 #define TOKEN_COUNT 256
 #define LONG_LENGTH 0x80
+#define NAMES_PER_MARKER 256
+#define MIN_MARKER_STEP (2 * (uint64_t)NAMES_PER_MARKER)
+#define MAX_MARKER_STEP (514 * (uint64_t)NAMES_PER_MARKER)
 
 enum encoding {
 	ABSOLUTE,
@@ -33,6 +36,22 @@ struct kallsyms {
 	uint64_t base;
 };
 
+/* Gives the number of tokens in an entry, and steps to the first. */
+static inline size_t kallsyms_take_length(const struct kallsyms *kallsyms, const uint8_t **entry)
+{
+	size_t length = *(*entry)++;
+
+	if (length & LONG_LENGTH && kallsyms->long_lengths)
+		length = (length & ~(size_t)LONG_LENGTH) | (size_t) * (*entry)++ << 7;
+	return length;
+}
+
+/* Reads the count and the tokens. */
+struct fault kallsyms_read_head(struct query *q, struct space *space,
+				const struct kallsyms_location *location, struct kallsyms *kallsyms);
+/* Sets the base, and the first encoding that these tables can be in. */
+struct fault kallsyms_possible_encodings(struct space *space, const struct kallsyms_location *location,
+					 struct kallsyms *kallsyms, enum encoding *last);
 void kallsyms_start(struct kallsyms *kallsyms, const struct machine *machine, size_t count);
 /* Indexes the names, whose markers must be among the `size` bytes from their start. */
 bool kallsyms_index(struct kallsyms *kallsyms, size_t size, struct arena *arena);

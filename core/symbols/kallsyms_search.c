@@ -10,9 +10,6 @@
 #include "core/symbols/kallsyms_internal.h"
 
 #define INDEX_SIZE (sizeof(uint16_t) * TOKEN_COUNT)
-#define NAMES_PER_MARKER 256
-#define MIN_MARKER_STEP (2 * (uint64_t)NAMES_PER_MARKER)
-#define MAX_MARKER_STEP (514 * (uint64_t)NAMES_PER_MARKER)
 /* The index of the names' order may lie between the markers and the tokens. */
 #define BYTES_AFTER_MARKERS_EACH (3 * NAMES_PER_MARKER + 8)
 /* How far the start of the kernel's text may be from the base of the offsets, and from the tables. */
@@ -29,6 +26,9 @@ struct search {
 	struct kallsyms_location *location;
 	size_t count_at, names_at, tokens_at, index_at;
 	unsigned attempts;
+	/* For tables that are not whole. */
+	struct space *space;
+	struct symbol_table *salvaged;
 };
 
 static bool holds(const struct search *search, size_t position, size_t size)
@@ -98,39 +98,59 @@ static bool is_plausible_anchor(const struct search *search, uint64_t address)
 	return is_kernel_address(search, address);
 }
 
-static bool try_encoding(struct search *search, enum encoding encoding, size_t start, size_t base_at)
+static struct kallsyms_location locate(const struct search *search, enum encoding encoding, size_t start,
+				       size_t base_at)
 {
-	struct kallsyms *kallsyms = &search->kallsyms;
-	const struct symbol_table *table = &kallsyms->table;
-	struct kallsyms_location *location = search->location;
-	bool has_base = encoding == BASE_RELATIVE || encoding == ABSOLUTE_PER_CPU;
-	size_t word = kallsyms->machine.word_size, anchor = table->find(table, location->anchor_name, 0);
 	uint64_t origin = search->window.address;
 
-	if (anchor == table->count || !holds(search, start, table->count * (encoding == ABSOLUTE ? word : 4)))
-		return false;
-	kallsyms->encoding = encoding;
-	kallsyms->addresses = search->window.bytes + start;
-	kallsyms->base = has_base ? number_at(search, base_at, word) : origin + start;
-
-	uint64_t address = table->address_of(table, anchor);
-
-	if (location->anchor_address ? address != location->anchor_address
-				     : !is_plausible_anchor(search, address))
-		return false;
-	if (!kallsyms_is_sorted(kallsyms))
-		return false;
-	*location = (struct kallsyms_location){
+	return (struct kallsyms_location){
 		.count = origin + search->count_at,
 		.names = origin + search->names_at,
 		.token_table = origin + search->tokens_at,
 		.token_index = origin + search->index_at,
 		.offsets = encoding == ABSOLUTE ? 0 : origin + start,
-		.relative_base = has_base ? origin + base_at : 0,
+		.relative_base =
+			encoding == BASE_RELATIVE || encoding == ABSOLUTE_PER_CPU ? origin + base_at : 0,
 		.addresses = encoding == ABSOLUTE ? origin + start : 0,
-		.anchor_name = location->anchor_name,
-		.anchor_address = address,
+		.anchor_name = search->location->anchor_name,
+		.anchor_address = search->location->anchor_address,
 	};
+}
+
+static bool try_salvage(struct search *search, struct kallsyms_location location)
+{
+	search->salvaged = kallsyms_salvage(search->q, search->space, &location);
+	if (search->salvaged)
+		*search->location = location;
+	return search->salvaged;
+}
+
+static bool try_encoding(struct search *search, enum encoding encoding, size_t start, size_t base_at)
+{
+	struct kallsyms *kallsyms = &search->kallsyms;
+	const struct symbol_table *table = &kallsyms->table;
+	struct kallsyms_location location = locate(search, encoding, start, base_at);
+
+	if (search->space)
+		return try_salvage(search, location);
+
+	size_t word = kallsyms->machine.word_size, anchor = table->find(table, location.anchor_name, 0);
+
+	if (anchor == table->count || !holds(search, start, table->count * (encoding == ABSOLUTE ? word : 4)))
+		return false;
+	kallsyms->encoding = encoding;
+	kallsyms->addresses = search->window.bytes + start;
+	kallsyms->base = location.relative_base ? number_at(search, base_at, word) : location.offsets;
+
+	uint64_t address = table->address_of(table, anchor);
+
+	if (location.anchor_address ? address != location.anchor_address
+				    : !is_plausible_anchor(search, address))
+		return false;
+	if (!kallsyms_is_sorted(kallsyms))
+		return false;
+	location.anchor_address = address;
+	*search->location = location;
 	return true;
 }
 
@@ -158,7 +178,8 @@ static bool try_names(struct search *search, size_t count)
 	search->kallsyms.names = search->window.bytes + search->names_at;
 
 	bool found = search->attempts++ < MAX_ATTEMPTS &&
-		     kallsyms_index(&search->kallsyms, search->tokens_at - search->names_at, scratch) &&
+		     (search->space ||
+		      kallsyms_index(&search->kallsyms, search->tokens_at - search->names_at, scratch)) &&
 		     find_addresses(search);
 
 	arena_rewind(scratch, &mark);
@@ -227,20 +248,33 @@ bool kallsyms_has_tokens_at(struct query *q, struct window window, uint64_t sign
 	       find_tokens(&(struct search){ q, window }, signature - window.address);
 }
 
-bool kallsyms_search(struct query *q, struct window window, struct kallsyms_location *location)
+static bool search_window(struct search *search)
 {
-	struct search search = { q, window, .location = location };
+	struct window window = search->window;
 
-	for (size_t from = 0; search.attempts < MAX_ATTEMPTS; from++) {
+	for (size_t from = 0; search->attempts < MAX_ATTEMPTS; from++) {
 		const uint8_t *digits = memmem(window.bytes + from, window.size - from, KALLSYMS_SIGNATURE,
 					       sizeof(KALLSYMS_SIGNATURE));
 
 		if (!digits)
 			break;
 		from = (size_t)(digits - window.bytes);
-		query_step(q);
-		if (find_tokens(&search, from) && search.attempts++ < MAX_ATTEMPTS && find_markers(&search))
+		query_step(search->q);
+		if (find_tokens(search, from) && search->attempts++ < MAX_ATTEMPTS && find_markers(search))
 			return true;
 	}
 	return false;
+}
+
+bool kallsyms_search(struct query *q, struct window window, struct kallsyms_location *location)
+{
+	return search_window(&(struct search){ q, window, .location = location });
+}
+
+struct symbol_table *kallsyms_search_damaged(struct query *q, struct space *space, struct window window,
+					     struct kallsyms_location *location)
+{
+	struct search search = { q, window, .location = location, .space = space };
+
+	return search_window(&search) ? search.salvaged : NULL;
 }

@@ -16,6 +16,11 @@ uint64_t btf_size_from_header(const uint8_t *header);
  */
 struct fault btf_open(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
 		      struct type_source **source);
+/* A quick look for the kinds of damage that the framing does not show. */
+bool btf_looks_damaged(struct type_source *source);
+/* The types that survive in a damaged blob, or NULL. `loss` says what did not, and is NULL if all did. */
+struct type_source *btf_salvage(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
+				const char **loss);
 
 /* A per-CPU variable's offset in their section. False for any other variable. */
 bool btf_variable_offset(struct type_source *source, const char *name, uint64_t *offset);

@@ -3,11 +3,6 @@
 #define INT_SIGNED 0x1
 #define INT_BOOL 0x4
 
-/* Stands for a type that is damaged. It has no size and no members, so nothing can be read through it. */
-static const struct type damaged_type = { .kind = TYPE_VOID,
-					  .name = "<damaged type>",
-					  .plain = &damaged_type };
-
 static const struct type *decode_at_depth(struct btf *btf, uint32_t id, unsigned depth);
 
 static struct type *new_type(const struct btf_record *record, enum type_kind kind, uint64_t size)
@@ -130,7 +125,7 @@ static const struct type *decode_record(const struct btf_record *record, uint32_
 	case BTF_ENUM64:
 		return decode_enum(record, id);
 	case BTF_FWD:
-		return decode_forward(record);
+		return record->name ? decode_forward(record) : &damaged_type;
 	default:
 		return decode_reference(record, id, depth);
 	}

@@ -3,7 +3,6 @@
 #include "core/types/builtin.h"
 
 #define BTF_MAGIC 0xeb9f
-#define RECORD_SIZE 12
 
 /* What follows the common part of a record: some bytes once, and some for each of its `count` parts. */
 struct record_layout {
@@ -67,25 +66,36 @@ static uint32_t info_count(uint32_t info)
 	return info & 0xffffff;
 }
 
-bool btf_record(struct btf *btf, uint32_t id, struct btf_record *record)
+struct btf_record btf_record_at(struct btf *btf, size_t offset)
 {
-	while (btf->base && id < btf->first_id)
-		btf = btf->base;
-	if (id - btf->first_id >= btf->count)
-		return false;
-
-	const uint8_t *bytes = btf->records + btf->offsets[id - btf->first_id];
+	const uint8_t *bytes = btf->records + offset;
 	uint32_t info = decode32(bytes + 4, btf->big_endian);
 
-	*record = (struct btf_record){
+	return (struct btf_record){
 		.owner = btf,
 		.kind = info_kind(info),
 		.flag = info >> 31,
 		.name = decode32(bytes, btf->big_endian),
 		.count = info_count(info),
 		.size_or_type = decode32(bytes + 8, btf->big_endian),
-		.data = bytes + RECORD_SIZE,
+		.data = bytes + BTF_RECORD_SIZE,
 	};
+}
+
+uint64_t btf_record_size(const struct btf_record *record)
+{
+	struct record_layout layout = known_layouts[record->kind];
+
+	return BTF_RECORD_SIZE + layout.once + (uint64_t)layout.each * record->count;
+}
+
+bool btf_record(struct btf *btf, uint32_t id, struct btf_record *record)
+{
+	while (btf->base && id < btf->first_id)
+		btf = btf->base;
+	if (id - btf->first_id >= btf->count)
+		return false;
+	*record = btf_record_at(btf, btf->offsets[id - btf->first_id]);
 	return true;
 }
 
@@ -94,27 +104,27 @@ const char *btf_string(const struct btf *btf, uint32_t offset)
 	while (btf->base && offset < btf->first_string)
 		btf = btf->base;
 	offset -= btf->first_string;
-	return offset < btf->strings_size ? btf->strings + offset : "";
+	if (offset >= btf->strings_size)
+		return offset ? LOST_NAME : "";
+	return btf->is_salvaged && offset && !btf->strings[offset] ? LOST_NAME : btf->strings + offset;
 }
 
-/* `described` is the blob's own table of layouts, which lets us step over kinds newer than we are. */
-static struct fault locate_records(struct query *q, struct btf *btf, const uint8_t *described,
-				   size_t described_count)
+struct fault btf_locate_records(struct query *q, struct btf *btf)
 {
-	size_t most = btf->records_size / RECORD_SIZE;
+	size_t most = btf->records_size / BTF_RECORD_SIZE;
 	uint64_t offset = 0;
 
 	btf->offsets = NEW_ARRAY(btf->arena, uint32_t, most);
 	btf->kinds = NEW_ARRAY(btf->arena, uint8_t, most);
-	while (offset + RECORD_SIZE <= btf->records_size) {
+	while (offset + BTF_RECORD_SIZE <= btf->records_size) {
 		uint32_t info = decode32(btf->records + offset + 4, btf->big_endian);
 		size_t kind = info_kind(info);
 		struct record_layout layout;
 
 		if (kind && kind < BTF_KIND_COUNT)
 			layout = known_layouts[kind];
-		else if (kind && kind < described_count)
-			layout = (struct record_layout){ described[4 * kind], described[4 * kind + 1] };
+		else if (kind && kind < btf->layout_count)
+			layout = (struct record_layout){ btf->layouts[4 * kind], btf->layouts[4 * kind + 1] };
 		else
 			return fault_printf(q, FAULT_NO_TYPE,
 					    "the BTF is damaged or too new: type %u is of unknown kind %zu",
@@ -122,7 +132,7 @@ static struct fault locate_records(struct query *q, struct btf *btf, const uint8
 		btf->kinds[btf->count] = (uint8_t)kind;
 		btf->kind_counts[MIN(kind, BTF_KIND_COUNT)]++;
 		btf->offsets[btf->count++] = (uint32_t)offset;
-		offset += RECORD_SIZE + layout.once + (uint64_t)layout.each * info_count(info);
+		offset += BTF_RECORD_SIZE + layout.once + (uint64_t)layout.each * info_count(info);
 	}
 	if (offset != btf->records_size)
 		return fault_printf(q, FAULT_NO_TYPE, "the BTF is damaged: its last type is cut short");
@@ -262,8 +272,8 @@ bool btf_variable_offset(struct type_source *source, const char *name, uint64_t 
 	return false;
 }
 
-struct fault btf_open(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
-		      struct type_source **source)
+struct fault btf_find_sections(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
+			       struct btf *btf)
 {
 	struct header header;
 
@@ -276,9 +286,9 @@ struct fault btf_open(struct query *q, const uint8_t *data, size_t size, struct 
 		header.layouts = (struct section){ 0 };
 	if (base && base->find != find)
 		return fault_printf(q, FAULT_NO_TYPE, "a module's BTF cannot be read without the kernel's");
-
-	struct btf *btf = NEW(&q->target->arena, struct btf);
-
+	if (base && OUTER(base, struct btf, source)->lacks_last_types)
+		return fault_printf(q, FAULT_NO_TYPE,
+				    "a module's BTF cannot be read: the end of the kernel's is lost");
 	*btf = (struct btf){
 		.source = { "BTF", find, btf_load_members, list_names },
 		.arena = &q->target->arena,
@@ -287,15 +297,25 @@ struct fault btf_open(struct query *q, const uint8_t *data, size_t size, struct 
 		.word_size = q->target->machine.word_size,
 		.abi_char_is_signed = abi_char_is_signed(q),
 		.records = data + header.records.start,
+		.layouts = data + header.layouts.start,
+		.layout_count = header.layouts.size / 4,
 		.records_size = (uint32_t)header.records.size,
 		.strings = (const char *)data + header.strings.start,
 		.strings_size = (uint32_t)header.strings.size,
 	};
 	btf->first_id = btf->base ? btf->base->first_id + btf->base->count : 1;
 	btf->first_string = btf->base ? btf->base->first_string + btf->base->strings_size : 0;
+	return NO_FAULT;
+}
 
-	struct fault fault = locate_records(q, btf, data + header.layouts.start, header.layouts.size / 4);
+struct fault btf_open(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
+		      struct type_source **source)
+{
+	struct btf *btf = NEW(&q->target->arena, struct btf);
+	struct fault fault = btf_find_sections(q, data, size, base, btf);
 
+	if (!fault.kind)
+		fault = btf_locate_records(q, btf);
 	*source = fault.kind ? NULL : &btf->source;
 	return fault;
 }

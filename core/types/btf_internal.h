@@ -5,6 +5,8 @@
 #include "core/base/bytes.h"
 #include "core/types/btf.h"
 
+#define BTF_RECORD_SIZE 12
+
 enum btf_kind {
 	BTF_INT = 1,
 	BTF_PTR,
@@ -43,9 +45,12 @@ struct btf {
 	bool big_endian;
 	unsigned word_size;
 	bool abi_char_is_signed, chars_unmarked;
+	bool is_salvaged, lacks_last_types;
 
 	const uint8_t *records;
 	const char *strings;
+	const uint8_t *layouts; /* the blob's own table, which lets us step over kinds newer than we are */
+	size_t layout_count;
 	uint32_t records_size, strings_size;
 	uint32_t first_id, first_string; /* split BTF numbers on from its base */
 
@@ -76,6 +81,15 @@ static inline uint32_t btf_word(const struct btf_record *record, size_t index)
 	return decode32(record->data + 4 * index, record->owner->big_endian);
 }
 
+/* The two steps of btf_open(). */
+struct fault btf_find_sections(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
+			       struct btf *btf);
+struct fault btf_locate_records(struct query *q, struct btf *btf);
+
+/* The caller makes sure that its common part is among the records. */
+struct btf_record btf_record_at(struct btf *btf, size_t offset);
+/* Of a record of a known kind, with its parts. */
+uint64_t btf_record_size(const struct btf_record *record);
 /* False for void and for an id that is out of range. */
 bool btf_record(struct btf *btf, uint32_t id, struct btf_record *record);
 const char *btf_string(const struct btf *btf, uint32_t offset);

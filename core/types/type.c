@@ -4,6 +4,7 @@
 #define MAX_MEMBERS_SEARCHED 100000
 
 const struct type void_type = { .kind = TYPE_VOID, .name = "void", .plain = &void_type };
+const struct type damaged_type = { .kind = TYPE_VOID, .name = "<damaged type>", .plain = &damaged_type };
 
 struct type *type_new(struct arena *arena, enum type_kind kind, const char *name, uint64_t size)
 {

@@ -76,6 +76,10 @@ struct type_source {
 #define MAX_TYPE_DEPTH 64
 
 extern const struct type void_type;
+/* Stands for a type that is damaged. It has no size and no members, so nothing can be read through it. */
+extern const struct type damaged_type;
+/* Stands for a name that is damaged. */
+#define LOST_NAME "<lost name>"
 
 struct member_list {
 	const struct member *items;

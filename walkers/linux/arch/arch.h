@@ -23,6 +23,13 @@ struct linux_arch {
 	uint64_t (*plain_pc)(struct query *q, uint64_t address);
 	/* The lowest address of the stack on which a CPU serves interrupts. */
 	struct value (*interrupt_stack)(struct query *q, uint64_t cpu);
+	/*
+	 * From VMCOREINFO alone, a virtual address in the kernel's image less its physical one. Where the
+	 * port keeps other mappings away from the image, it sets `end` to where they start.
+	 */
+	bool (*image_offset)(struct query *q, uint64_t *offset, uint64_t *end);
+	/* What the port's rules give as that difference for the direct map. */
+	uint64_t (*direct_offset)(struct query *q);
 };
 
 extern const struct linux_arch linux_x86_64, linux_arm64, linux_mips;

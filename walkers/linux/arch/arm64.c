@@ -24,22 +24,34 @@ static struct fault find_address_bits(struct query *q, uint64_t *bits)
 static struct fault kernel_paging(struct query *q, struct paging *paging)
 {
 	uint32_t page_size = q->target->machine.page_size;
-	uint64_t root, image_offset, bits;
+	uint64_t root, offset, bits;
 	struct fault fault = vmcoreinfo_require(q, "SYMBOL(swapper_pg_dir)", &root);
 
 	if (!fault.kind)
-		fault = vmcoreinfo_require(q, "NUMBER(kimage_voffset)", &image_offset);
+		fault = vmcoreinfo_require(q, "NUMBER(kimage_voffset)", &offset);
 	if (!fault.kind)
 		fault = find_address_bits(q, &bits);
 	if (fault.kind)
 		return fault;
-	*paging = (struct paging){ .root = root - image_offset };
+	*paging = (struct paging){ .root = root - offset };
 	if (!arm64_paging(page_size, bits, paging))
 		return fault_printf(q, FAULT_CORRUPT,
 				    "VMCOREINFO gives %" PRIu64 "-bit addresses with pages of %" PRIu32
 				    " bytes, which arm64 does not have",
 				    bits, page_size);
 	return NO_FAULT;
+}
+
+static bool image_offset(struct query *q, uint64_t *offset, uint64_t *end)
+{
+	return vmcoreinfo_number(q, "NUMBER(kimage_voffset)", offset);
+}
+
+/* From 5.4 on, the direct map starts at the kernel's lowest address. */
+static uint64_t direct_offset(struct query *q)
+{
+	return ~low_bits((unsigned)vmcoreinfo_number_or(q, "NUMBER(VA_BITS)", 0)) -
+	       vmcoreinfo_number_or(q, "NUMBER(PHYS_OFFSET)", 0);
 }
 
 /* The note's KERNELPACMASK, which older kernels lack, says no more than the size of an address does. */
@@ -97,4 +109,6 @@ const struct linux_arch linux_arm64 = {
 	.frame_pointer = ARM64_FP,
 	.plain_pc = arm64_kernel_pc,
 	.interrupt_stack = interrupt_stack,
+	.image_offset = image_offset,
+	.direct_offset = direct_offset,
 };

@@ -2,14 +2,46 @@
 
 #include "walkers/linux/boot/vmcoreinfo.h"
 
-static struct fault kernel_paging(struct query *q, struct paging *paging)
+/* Where the direct map starts unless it is randomised. */
+#define DIRECT_MAP_4_LEVELS 0xffff888000000000
+#define DIRECT_MAP_5_LEVELS 0xff11000000000000
+
+static struct fault find_phys_base(struct query *q, uint64_t *phys_base)
 {
 	const struct image *image = q->target->image;
-	uint64_t root, phys_base = image->phys_base;
+
+	*phys_base = image->phys_base;
+	if (image->has_phys_base && !vmcoreinfo_text(q, "NUMBER(phys_base)"))
+		return NO_FAULT;
+	return vmcoreinfo_require(q, "NUMBER(phys_base)", phys_base);
+}
+
+static bool image_offset(struct query *q, uint64_t *offset, uint64_t *end)
+{
+	uint64_t phys_base;
+	struct fault fault = find_phys_base(q, &phys_base);
+
+	*offset = X86_KERNEL_MAP - phys_base;
+	*end = X86_KERNEL_MAP + vmcoreinfo_number_or(q, "NUMBER(KERNEL_IMAGE_SIZE)", 0);
+	return !fault.kind;
+}
+
+static uint64_t direct_offset(struct query *q)
+{
+	uint64_t start;
+
+	if (value_peek(q, value_as(q, address_of_symbol(q, "page_offset_base"), type_word(q)), &start))
+		return start;
+	return require_memory(q)->paging.levels == 5 ? DIRECT_MAP_5_LEVELS : DIRECT_MAP_4_LEVELS;
+}
+
+static struct fault kernel_paging(struct query *q, struct paging *paging)
+{
+	uint64_t root, phys_base = 0;
 	struct fault fault = vmcoreinfo_require(q, "SYMBOL(init_top_pgt)", &root);
 
-	if (!fault.kind && (vmcoreinfo_text(q, "NUMBER(phys_base)") || !image->has_phys_base))
-		fault = vmcoreinfo_require(q, "NUMBER(phys_base)", &phys_base);
+	if (!fault.kind)
+		fault = find_phys_base(q, &phys_base);
 	*paging = (struct paging){
 		.root = root - X86_KERNEL_MAP + phys_base,
 		.levels = vmcoreinfo_number_or(q, "NUMBER(pgtable_l5_enabled)", 0) ? 5 : 4,
@@ -106,4 +138,6 @@ const struct linux_arch linux_x86_64 = {
 	.in_user_mode = in_user_mode,
 	.unwind = x86_64_unwind,
 	.frame_pointer = X86_RBP,
+	.image_offset = image_offset,
+	.direct_offset = direct_offset,
 };

@@ -14,6 +14,8 @@ void linux_list_modules(struct query *q, struct module_list *modules);
 /* Sets the machine's page size from VMCOREINFO. */
 struct fault take_page_size(struct query *q);
 struct fault open_kernel_kallsyms(struct query *q, struct symbol_table **table);
+/* What is left of tables that do not open, or NULL. */
+struct symbol_table *salvage_kernel_kallsyms(struct query *q);
 
 struct fault load_module_symbols(struct query *q, struct module *module);
 /* Adds the code that the kernel makes at run time, as the pseudo-modules that /proc/kallsyms shows. */

@@ -2,6 +2,7 @@
 
 #include "core/base/bytes.h"
 #include "walkers/linux/arch/arch.h"
+#include "walkers/linux/arch/fixed_maps.h"
 #include "walkers/linux/boot/boot.h"
 
 #define SMALLEST_PAGE 4096
@@ -204,6 +205,16 @@ static struct fault explain_absence(struct query *q, const struct discovery *dis
 			    path, release_in(q, discovery->misfit), advice);
 }
 
+/* Page tables that are guessed must prove themselves, but the note's may have been lost. */
+static bool fits_without_tables(struct query *q, struct discovery *discovery)
+{
+	struct space memory = { q->target, .physical = discovery->physical,
+				.translate_fixed = translate_noted_image };
+
+	return !take_page_size(q).kind && !linux_arch(q)->kernel_paging(q, &memory.paging).kind &&
+	       !check_utsname(q, &memory).kind;
+}
+
 /* A note that cannot be checked, because the file is damaged where it points, is trusted. */
 static bool is_note_usable(struct query *q, struct discovery *discovery)
 {
@@ -214,7 +225,8 @@ static bool is_note_usable(struct query *q, struct discovery *discovery)
 
 	enum fault_kind kind = try_kernel(q, discovery, &noted).kind;
 
-	return kind == FAULT_NONE || kind == FAULT_TRUNCATED || kind == FAULT_IO || kind == FAULT_NO_SYMBOL;
+	return kind == FAULT_NONE || kind == FAULT_TRUNCATED || kind == FAULT_IO || kind == FAULT_NO_SYMBOL ||
+	       fits_without_tables(q, discovery);
 }
 
 static bool is_pointer(struct query *q, const uint8_t *bytes, bool big_endian)

@@ -27,12 +27,26 @@ static void note_kallsyms(struct query *q, struct kallsyms_location *location)
 			vmcoreinfo_set_symbol(q, tables[i].name, *table_address(location, i));
 }
 
+static struct kallsyms_location noted_location(struct query *q)
+{
+	struct kallsyms_location location = { .anchor_name = "_stext",
+					      .anchor_address = vmcoreinfo_symbol(q, "_stext") };
+
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		*table_address(&location, i) = vmcoreinfo_symbol(q, tables[i].name);
+	return location;
+}
+
 /* The tables are constants, which lie between the text and the variables. */
+static struct window image_window(struct query *q)
+{
+	return kernel_window(q, vmcoreinfo_symbol(q, "_stext"), vmcoreinfo_symbol(q, "init_uts_ns"));
+}
+
 static bool search_image(struct query *q, struct kallsyms_location *location)
 {
 	struct arena mark = *q->scratch;
-	struct window image = kernel_window(q, location->anchor_address, vmcoreinfo_symbol(q, "init_uts_ns"));
-	bool found = kallsyms_search(q, image, location);
+	bool found = kallsyms_search(q, image_window(q), location);
 
 	arena_rewind(q->scratch, &mark);
 	if (found)
@@ -42,19 +56,33 @@ static bool search_image(struct query *q, struct kallsyms_location *location)
 
 struct fault open_kernel_kallsyms(struct query *q, struct symbol_table **table)
 {
-	struct kallsyms_location location = { .anchor_name = "_stext" };
+	struct kallsyms_location location = noted_location(q);
 	struct fault fault = vmcoreinfo_require(q, "SYMBOL(_stext)", &location.anchor_address);
 
 	if (fault.kind)
 		return fault;
-	for (size_t i = 0; i < COUNT_OF(tables); i++)
-		*table_address(&location, i) = vmcoreinfo_symbol(q, tables[i].name);
-	if (location.names && location.count)
-		return kallsyms_open(q, require_memory(q), &location, table);
-	if (search_image(q, &location))
-		return kallsyms_open(q, require_memory(q), &location, table);
+	if ((location.names && location.count) || search_image(q, &location))
+		return fault_while(q, kallsyms_open(q, require_memory(q), &location, table),
+				   "--symbols System.map can stand in for its kallsyms");
 	return fault_printf(
 		q, FAULT_NO_SYMBOL,
 		"its image holds no whole kallsyms tables (they are lost, or it was built without "
 		"CONFIG_KALLSYMS): supply its System.map with --symbols FILE");
+}
+
+/* It may be the note that is damaged, so its word is not the last. */
+struct symbol_table *salvage_kernel_kallsyms(struct query *q)
+{
+	struct kallsyms_location location = noted_location(q);
+	struct space *memory = require_memory(q);
+	struct symbol_table *table = location.names ? kallsyms_salvage(q, memory, &location) : NULL;
+	struct arena mark = *q->scratch;
+
+	if (table || !location.anchor_address)
+		return table;
+	table = kallsyms_search_damaged(q, memory, image_window(q), &location);
+	arena_rewind(q->scratch, &mark);
+	if (table)
+		note_kallsyms(q, &location);
+	return table;
 }

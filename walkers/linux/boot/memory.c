@@ -1,5 +1,6 @@
 /* The first stages: which machine this is, and the kernel's page tables. */
 #include "walkers/linux/arch/arch.h"
+#include "walkers/linux/arch/fixed_maps.h"
 #include "walkers/linux/boot/boot.h"
 #include "walkers/linux/boot/discover.h"
 
@@ -53,6 +54,8 @@ struct fault linux_open_memory(struct query *q, struct space **memory)
 		return fault_while(q, fault, "cannot find the kernel's page tables");
 	*memory = space_new_paged(q->target, &paging);
 	(*memory)->elided_is_zero = true;
+	if (!q->target->image->live)
+		(*memory)->translate_fixed = translate_fixed;
 	return NO_FAULT;
 }
 

@@ -57,16 +57,15 @@ struct window physical_window(struct query *q, struct range range)
 
 struct window kernel_window(struct query *q, uint64_t start, uint64_t end)
 {
-	struct translation translation;
+	uint64_t physical;
 	struct space *memory;
 
-	if (target_memory(q, &memory).kind || end <= start ||
-	    space_translate(memory, start, &translation).kind)
+	if (target_memory(q, &memory).kind || end <= start || space_locate(memory, start, &physical).kind)
 		return (struct window){ start, (const uint8_t *)"", 0 };
 
-	struct window window = physical_window(q, (struct range){ translation.physical, end - start });
+	struct window window = physical_window(q, (struct range){ physical, end - start });
 
-	window.address += start - translation.physical;
+	window.address += start - physical;
 	return window;
 }
 

@@ -1,4 +1,5 @@
 /* Where the kernel's own symbols come from. */
+#include "core/damage.h"
 #include "core/symbols/symbol_file.h"
 #include "walkers/linux/boot/boot.h"
 #include "walkers/linux/boot/outside.h"
@@ -16,12 +17,25 @@ static void add_span(struct query *q, struct symbol_table *table, const char *fi
 /* Without spans, every variable would be taken for a part of the last function before it. */
 static void mark_if_only_code(struct query *q, struct symbol_table *table)
 {
-	if (table->find(table, "init_task", 0) < table->count)
+	if (table->omission || table->find(table, "init_task", 0) < table->count)
 		return;
 	table->omission = "this kernel lists only its functions (it lacks CONFIG_KALLSYMS_ALL); supply its "
 			  "System.map with --symbols FILE";
 	add_span(q, table, "_stext", "_etext");
 	add_span(q, table, "_sinittext", "_einittext");
+}
+
+static struct fault read_kallsyms(struct query *q, struct module *kernel)
+{
+	struct fault fault = open_kernel_kallsyms(q, &kernel->symbols);
+
+	if (!fault.kind || q->target->image->live || !(kernel->symbols = salvage_kernel_kallsyms(q)))
+		return fault;
+	if (kernel->symbols->omission)
+		damage_note(q,
+			    fault_printf(q, fault.kind == FAULT_TRUNCATED ? FAULT_TRUNCATED : FAULT_CORRUPT,
+					 "the kernel's symbols: %s", kernel->symbols->omission));
+	return NO_FAULT;
 }
 
 static struct fault load_kernel_symbols(struct query *q, struct module *kernel)
@@ -33,7 +47,7 @@ static struct fault load_kernel_symbols(struct query *q, struct module *kernel)
 	if (vmlinux)
 		adopt_vmlinux(q, vmlinux, kernel);
 	if (!path) {
-		struct fault fault = vmlinux ? NO_FAULT : open_kernel_kallsyms(q, &kernel->symbols);
+		struct fault fault = vmlinux ? NO_FAULT : read_kallsyms(q, kernel);
 
 		/* A live kernel's tables read faster than its file, and kptr_restrict hides nothing. */
 		if (!fault.kind || !q->target->image->live)

@@ -1,12 +1,32 @@
 /* Where the types of the kernel and its modules come from. */
+#include "core/damage.h"
 #include "core/debuginfo/object.h"
 #include "core/types/btf.h"
 #include "walkers/linux/boot/boot.h"
 #include "walkers/linux/boot/outside.h"
 #include "walkers/linux/boot/search.h"
 
+static bool salvage_btf(struct query *q, struct range range, struct type_source *base, struct module *module)
+{
+	struct arena mark = *q->scratch;
+	const char *loss;
+	uint8_t *blob;
+	struct fault fault = read_surviving(require_memory(q), range.start, range.size, q->scratch, &blob);
+	struct type_source *types = btf_salvage(q, blob, range.size, base, &loss);
+
+	arena_rewind(q->scratch, &mark);
+	if (!types || !loss)
+		return false;
+	module->types = types;
+	damage_note(q, fault_printf(q, fault.kind == FAULT_TRUNCATED ? FAULT_TRUNCATED : FAULT_CORRUPT,
+				    "the BTF of %s is damaged: %s; supply it with %s FILE",
+				    module->name ?: "the kernel", loss,
+				    module->name ? "--module-btf" : "--btf"));
+	return true;
+}
+
 static struct fault read_btf(struct query *q, struct range range, struct type_source *base,
-			     struct type_source **types)
+			     struct module *module)
 {
 	const uint8_t *blob;
 
@@ -16,8 +36,12 @@ static struct fault read_btf(struct query *q, struct range range, struct type_so
 	struct fault fault =
 		space_read_copy(require_memory(q), range.start, range.size, &q->target->arena, &blob);
 
-	return fault.kind ? fault_while(q, fault, "cannot read the BTF")
-			  : btf_open(q, blob, range.size, base, types);
+	if (!fault.kind)
+		fault = btf_open(q, blob, range.size, base, &module->types);
+	if ((fault.kind || btf_looks_damaged(module->types)) && salvage_btf(q, range, base, module))
+		return NO_FAULT;
+	return fault_while(
+		q, fault, base ? "cannot read the BTF" : "cannot read the BTF, which --btf FILE can replace");
 }
 
 /* The image may also hold the small blobs of built-in BPF programs, so the largest is the kernel's. */
@@ -39,12 +63,18 @@ static struct range largest_btf(struct query *q, struct window window)
 	return largest;
 }
 
+static bool is_listed(const struct module *kernel, const char *name)
+{
+	return kernel->symbols->find(kernel->symbols, name, 0) < kernel->symbols->count;
+}
+
 static struct range find_kernel_btf(struct query *q, const struct module *kernel)
 {
 	uint64_t start, stop;
 
 	/* Asking for a symbol that is not listed would start another search. */
-	if (!kernel->symbols->omission || vmcoreinfo_symbol(q, "__start_BTF")) {
+	if (!kernel->symbols->omission || vmcoreinfo_symbol(q, "__start_BTF") ||
+	    (is_listed(kernel, "__start_BTF") && is_listed(kernel, "__stop_BTF"))) {
 		bool listed = !symbol_address(q, "__start_BTF", &start).kind &&
 			      !symbol_address(q, "__stop_BTF", &stop).kind;
 
@@ -81,7 +111,7 @@ static struct fault load_kernel_types(struct query *q, struct module *kernel)
 	if (kernel->object && (!range.size || object_has_btf(kernel->object)))
 		return object_types(q, kernel->object, &kernel->types);
 	if (range.size)
-		return read_btf(q, range, NULL, &kernel->types);
+		return read_btf(q, range, NULL, kernel);
 	return fault_printf(q, FAULT_NO_TYPE,
 			    "the dump holds Linux %s and %zu of its symbols but no types (BTF, from "
 			    "CONFIG_DEBUG_INFO_BTF): supply them with --btf FILE or --elf vmlinux",
@@ -129,7 +159,7 @@ static struct fault load_module_types(struct query *q, struct module *module)
 	}
 	fault = CAPTURE_FAULT(q, found = find_module_btf(q, module, &range));
 	if (found)
-		return read_btf(q, range, q->target->main.types, &module->types);
+		return read_btf(q, range, q->target->main.types, module);
 	if (fault_is_about_memory(fault))
 		return fault_while(q, fault, "cannot find a module's BTF");
 	return fault_printf(q, FAULT_NO_TYPE, "the module %s has no BTF", module->name);

@@ -1,4 +1,5 @@
 /* The page that goes into a ticket. Each section is a command of its own. */
+#include "core/damage.h"
 #include "core/rows/pipeline.h"
 #include "walkers/linux/boot/boot.h"
 #include "walkers/linux/diagnosis/findings.h"
@@ -44,6 +45,7 @@ static void compose_report(struct query *q, struct call *call, struct writer *wr
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		if (!is_log || !sections[i].needs_memory)
 			pipeline_run_section(q, sections[i].pipeline, writer, &sections[i].section);
+	damage_report(q);
 	if (writer->end_document)
 		writer->end_document(writer, q->outcome);
 }

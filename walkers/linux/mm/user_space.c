@@ -4,13 +4,12 @@
 static struct fault user_paging(struct query *q, uint64_t root, struct paging *paging)
 {
 	struct space *kernel = require_memory(q);
-	struct translation translation;
-	struct fault fault = space_translate(kernel, root, &translation);
+	struct fault fault = space_locate(kernel, root, &root);
 
 	*paging = kernel->paging;
 	if (!fault.kind && !paging->levels && paging->complete)
 		fault = paging->complete(q, paging);
-	paging->root = translation.physical;
+	paging->root = root;
 	paging->user = true;
 	return fault_while(q, fault, "cannot find the process's page tables");
 }

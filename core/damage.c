@@ -1,0 +1,44 @@
+#include "core/damage.h"
+
+#include "core/target.h"
+
+#define SMALLEST_PAGE 4096
+
+struct fault read_surviving(struct space *space, uint64_t address, size_t size, struct arena *arena,
+			    uint8_t **copy)
+{
+	struct fault first = NO_FAULT;
+
+	*copy = arena_alloc(arena, size + 1, 1);
+	for (size_t done = 0, length; done < size; done += length) {
+		length = MIN(size - done, SMALLEST_PAGE - (address + done) % SMALLEST_PAGE);
+
+		struct fault fault = space_read(space, address + done, *copy + done, length);
+
+		if (fault.kind)
+			memset(*copy + done, 0, length);
+		if (!first.kind)
+			first = fault;
+	}
+	return first;
+}
+
+struct losses {
+	struct fault *items;
+	size_t count, capacity;
+};
+
+static const struct memo losses_memo = { sizeof(struct losses) };
+
+void damage_note(struct query *q, struct fault loss)
+{
+	PUSH(&q->target->arena, (struct losses *)target_memo(q, &losses_memo), loss);
+}
+
+void damage_report(struct query *q)
+{
+	const struct losses *losses = target_memo(q, &losses_memo);
+
+	FOR_EACH_IN(loss, *losses)
+		query_report(q, *loss);
+}

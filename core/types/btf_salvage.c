@@ -1,0 +1,323 @@
+/*
+ * What is left of BTF with holes or flipped bits. Types are numbered by their position, so the records after
+ * a hole have lost their ids. But references to them survive everywhere, and each demands something of its
+ * target: a function's must be a prototype, a member's must fit in its place. A run of records gets its ids
+ * back if one numbering meets those demands and every other plainly does not.
+ *
+ * The result is a new blob, with a placeholder for each lost record.
+ */
+#include "core/base/text.h"
+#include "core/target.h"
+#include "core/types/btf_internal.h"
+
+/* Bytes inside a record can pass for a record or two, so a run must be longer, and its edges are cut off. */
+#define MIN_RUN 16
+#define DOUBTFUL_AT_START 2
+#define MAX_RUNS 1024
+#define MAX_RECORDS_LOST_AT_ONCE 32768
+#define RECORDS_SAMPLED 1024
+/* A flipped bit in a reference makes a false demand. */
+#define MAX_MISFITS_IF_RIGHT 2
+#define MIN_MISFITS_IF_WRONG 8
+/* Shorter than any block of a file. */
+#define STRING_PROBE_STEP 512
+#define FUNCTIONS_PROBED 16
+
+#define KIND(kind) (1U << (kind))
+#define NAMELESS_KINDS                                                                                 \
+	(KIND(BTF_PTR) | KIND(BTF_ARRAY) | KIND(BTF_VOLATILE) | KIND(BTF_CONST) | KIND(BTF_RESTRICT) | \
+	 KIND(BTF_FUNC_PROTO))
+#define SIZED_KINDS                                                                               \
+	(KIND(BTF_INT) | KIND(BTF_STRUCT) | KIND(BTF_UNION) | KIND(BTF_ENUM) | KIND(BTF_ENUM64) | \
+	 KIND(BTF_FLOAT) | KIND(BTF_DATASEC))
+#define NOT_TYPES (KIND(BTF_FUNC) | KIND(BTF_VAR) | KIND(BTF_DATASEC) | KIND(BTF_DECL_TAG))
+#define NOT_OBJECTS (NOT_TYPES | KIND(BTF_FUNC_PROTO) | KIND(BTF_FWD))
+
+struct run {
+	size_t first, count; /* among `offsets` */
+	uint32_t start, end; /* in bytes */
+};
+
+/* What the references to one id rule out. */
+struct demand {
+	uint32_t wrong_kinds;
+	uint32_t room; /* the most bytes that it can have, or 0 */
+};
+
+struct salvage {
+	struct query *q;
+	struct btf btf; /* only its sections and its numbering */
+	uint32_t id_limit;
+	ARRAY(uint32_t) offsets;
+	ARRAY(struct run) runs;
+	struct demand *demands; /* by id, from `first_id` */
+};
+
+static bool is_name(const struct btf *btf, uint32_t offset)
+{
+	uint32_t own = offset - btf->first_string;
+
+	return offset < btf->first_string || (own < btf->strings_size && (!own || !btf->strings[own - 1]));
+}
+
+static bool are_parts_valid(const struct salvage *salvage, const struct btf_record *record)
+{
+	bool has_members = record->kind == BTF_STRUCT || record->kind == BTF_UNION;
+	bool has_constants = record->kind == BTF_ENUM || record->kind == BTF_ENUM64;
+	size_t words = has_members ? 3 : btf_constant_words(record);
+
+	if (!has_members && !has_constants && record->kind != BTF_FUNC_PROTO)
+		return record->kind == BTF_DATASEC || record->count <= (record->kind == BTF_FUNC ? 2 : 0);
+	for (size_t i = 0; i < record->count; i++) {
+		uint32_t name = btf_word(record, i * words), type = btf_word(record, i * words + 1);
+
+		if (!is_name(record->owner, name) || (has_constants ? !name : type >= salvage->id_limit) ||
+		    (has_members && !type))
+			return false;
+	}
+	return true;
+}
+
+/* The size of the record at `offset`, or 0 if what is there could not have been written as one. */
+static size_t valid_size(struct salvage *salvage, size_t offset)
+{
+	struct btf *btf = &salvage->btf;
+
+	if (offset + BTF_RECORD_SIZE > btf->records_size)
+		return 0;
+
+	struct btf_record record = btf_record_at(btf, offset);
+
+	if (!record.kind || record.kind >= BTF_KIND_COUNT ||
+	    btf_record_size(&record) > btf->records_size - offset)
+		return 0;
+	if (KIND(record.kind) & NAMELESS_KINDS ? record.name != 0 : !is_name(btf, record.name))
+		return 0;
+	if (!(KIND(record.kind) & SIZED_KINDS) && record.size_or_type >= salvage->id_limit)
+		return 0;
+	return are_parts_valid(salvage, &record) ? btf_record_size(&record) : 0;
+}
+
+/* Takes the records from `start` on for as long as they are valid. Gives where to look for the next run. */
+static size_t take_run(struct salvage *salvage, size_t start)
+{
+	size_t first = salvage->offsets.count, end = start;
+
+	for (size_t size; (size = valid_size(salvage, end)); end += size) {
+		query_step(salvage->q);
+		PUSH(salvage->q->scratch, &salvage->offsets, (uint32_t)end);
+	}
+	size_t found = salvage->offsets.count - first, skipped = start ? DOUBTFUL_AT_START : 0;
+	bool broken = end < salvage->btf.records_size;
+
+	if (found < (start ? MIN_RUN : 1U + broken)) {
+		salvage->offsets.count = first;
+		return start + 4;
+	}
+	/* The last before a break may be what caused it. */
+	PUSH(salvage->q->scratch, &salvage->runs,
+	     { first + skipped, found - skipped - broken, salvage->offsets.items[first + skipped],
+	       broken ? salvage->offsets.items[first + found - 1] : (uint32_t)end });
+	return end;
+}
+
+static struct btf_record record_of(struct salvage *salvage, const struct run *run, size_t index)
+{
+	return btf_record_at(&salvage->btf, salvage->offsets.items[run->first + index]);
+}
+
+static void demand(const struct salvage *salvage, uint32_t id, uint32_t wrong_kinds, uint32_t room)
+{
+	if (id < salvage->btf.first_id || id >= salvage->id_limit)
+		return;
+
+	struct demand *known = &salvage->demands[id - salvage->btf.first_id];
+
+	known->wrong_kinds |= wrong_kinds;
+	if (room && (!known->room || room < known->room))
+		known->room = room;
+}
+
+/* Without the flag, a member may be a bitfield of the old kind, whose type is larger than its place. */
+static void demand_of_members(const struct salvage *salvage, const struct btf_record *record)
+{
+	for (size_t i = 0; i < record->count; i++) {
+		uint32_t offset = btf_word(record, 3 * i + 2);
+		bool is_plain = offset >> 24 == 0 && offset % 8 == 0 && offset / 8 < record->size_or_type;
+
+		demand(salvage, btf_word(record, 3 * i + 1), NOT_OBJECTS,
+		       is_plain ? record->size_or_type - offset / 8 : 0);
+	}
+}
+
+static void gather_demands(const struct salvage *salvage, const struct btf_record *record)
+{
+	if (record->kind == BTF_STRUCT || record->kind == BTF_UNION)
+		demand_of_members(salvage, record);
+	else if (record->kind == BTF_FUNC)
+		demand(salvage, record->size_or_type, ~KIND(BTF_FUNC_PROTO), 0);
+	else if (record->kind == BTF_ARRAY)
+		demand(salvage, btf_word(record, 0), NOT_OBJECTS, 0);
+	else if (!(KIND(record->kind) & SIZED_KINDS) && record->kind != BTF_DECL_TAG)
+		demand(salvage, record->size_or_type, NOT_TYPES, 0);
+	for (size_t i = 0; record->kind == BTF_FUNC_PROTO && i < record->count; i++)
+		demand(salvage, btf_word(record, 2 * i + 1), NOT_OBJECTS, 0);
+	for (size_t i = 0; record->kind == BTF_DATASEC && i < record->count; i++)
+		demand(salvage, btf_word(record, 3 * i), ~KIND(BTF_VAR), 0);
+}
+
+/* How many records of the run would not be what their references want, if it started at this index. */
+static unsigned count_misfits(struct salvage *salvage, const struct run *run, size_t first_index)
+{
+	unsigned misfits = 0;
+
+	for (size_t i = 0; i < MIN(run->count, RECORDS_SAMPLED) && misfits < MIN_MISFITS_IF_WRONG; i++) {
+		const struct demand *wanted = &salvage->demands[first_index + i];
+		struct btf_record record = record_of(salvage, run, i);
+
+		misfits += KIND(record.kind) & wanted->wrong_kinds ||
+			   (KIND(record.kind) & SIZED_KINDS && wanted->room &&
+			    record.size_or_type > wanted->room);
+	}
+	return misfits;
+}
+
+/* How many records were lost between the `known` ones and the run, in a gap of this many bytes. */
+static bool count_lost(struct salvage *salvage, const struct run *run, size_t known, size_t gap, size_t *lost)
+{
+	bool found = false;
+
+	*lost = 0;
+	if (!gap || gap / BTF_RECORD_SIZE > MAX_RECORDS_LOST_AT_ONCE)
+		return !gap;
+	for (size_t guess = 1; guess <= gap / BTF_RECORD_SIZE; guess++) {
+		unsigned misfits = count_misfits(salvage, run, known + guess);
+
+		query_step(salvage->q);
+		if (misfits >= MIN_MISFITS_IF_WRONG)
+			continue;
+		if (found || misfits > MAX_MISFITS_IF_RIGHT)
+			return false;
+		found = true;
+		*lost = guess;
+	}
+	return found;
+}
+
+struct mended {
+	struct text records;
+	size_t count, lost;
+	uint32_t end; /* of the last run that was placed, in the damaged blob */
+};
+
+static void place_runs(struct salvage *salvage, struct mended *mended)
+{
+	/* A forward declaration with no name, which nothing else would write. */
+	uint8_t placeholder[BTF_RECORD_SIZE] = { 0 };
+	size_t lost;
+
+	placeholder[salvage->btf.big_endian ? 4 : 7] = BTF_FWD;
+	FOR_EACH_IN(run, salvage->runs) {
+		if (!count_lost(salvage, run, mended->count, run->start - mended->end, &lost))
+			continue;
+		for (size_t i = 0; i < lost; i++)
+			text_append(&mended->records, (const char *)placeholder, sizeof(placeholder));
+		text_append(&mended->records, (const char *)salvage->btf.records + run->start,
+			    run->end - run->start);
+		mended->count += lost + run->count;
+		mended->lost += lost;
+		mended->end = run->end;
+	}
+}
+
+/* A name that runs into a hole would read as a shorter one, so it joins the hole. Gives the bytes lost. */
+static size_t blank_broken_names(char *strings, size_t size)
+{
+	size_t lost = 0;
+
+	for (size_t i = 2; i < size; i++) {
+		if (strings[i] || strings[i - 1])
+			continue;
+		lost++;
+		for (size_t j = i - 1; j-- > 0 && strings[j];)
+			strings[j] = '\0';
+	}
+	return lost;
+}
+
+static const char *describe_loss(struct query *q, const struct mended *mended, size_t bytes_after,
+				 size_t names_lost)
+{
+	return arena_printf(&q->target->arena, "%zu of %zu types%s%s%s%s are lost", mended->lost,
+			    mended->count, bytes_after ? ", all in its last " : "",
+			    bytes_after ? format_size(q->scratch, bytes_after) : "",
+			    names_lost ? ", and the names in " : "",
+			    names_lost ? format_size(q->scratch, names_lost) : "");
+}
+
+struct type_source *btf_salvage(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
+				const char **loss)
+{
+	struct salvage salvage = { q };
+	struct btf *damaged = &salvage.btf;
+	struct mended mended = { { q->scratch } };
+
+	if (btf_find_sections(q, data, size, base, damaged).kind)
+		return NULL;
+	salvage.id_limit = damaged->first_id + damaged->records_size / BTF_RECORD_SIZE;
+	salvage.demands = NEW_ARRAY(q->scratch, struct demand, salvage.id_limit - damaged->first_id);
+	for (size_t at = 0; at < damaged->records_size && salvage.runs.count < MAX_RUNS;)
+		at = take_run(&salvage, at);
+	FOR_EACH_IN(run, salvage.runs) {
+		for (size_t i = 0; i < run->count; i++) {
+			struct btf_record record = record_of(&salvage, run, i);
+
+			gather_demands(&salvage, &record);
+		}
+	}
+	place_runs(&salvage, &mended);
+
+	struct btf *btf = arena_copy(&q->target->arena, damaged, sizeof(*damaged));
+	char *strings = arena_copy(btf->arena, damaged->strings, damaged->strings_size);
+	size_t names_lost = blank_broken_names(strings, damaged->strings_size);
+
+	btf->strings = strings;
+	btf->records = arena_copy(btf->arena, text_string(&mended.records), mended.records.length);
+	btf->records_size = (uint32_t)mended.records.length;
+	btf->lacks_last_types = mended.end < damaged->records_size;
+	btf->is_salvaged = mended.lost || names_lost || btf->lacks_last_types;
+	*loss = btf->is_salvaged ? describe_loss(q, &mended, damaged->records_size - mended.end, names_lost)
+				 : NULL;
+	return mended.count && !btf_locate_records(q, btf).kind ? &btf->source : NULL;
+}
+
+static bool has_hole_in_names(const struct btf *btf)
+{
+	for (size_t at = STRING_PROBE_STEP; at < btf->strings_size; at += STRING_PROBE_STEP)
+		if (!btf->strings[at] && !btf->strings[at - 1])
+			return true;
+	return false;
+}
+
+/* A flipped bit in a count can swallow whole records, and renumber all that follow. */
+static bool is_misnumbered(struct btf *btf)
+{
+	struct btf_record function, prototype;
+	unsigned probed = 0, misfits = 0;
+
+	for (uint32_t i = btf->count; i-- > 0 && probed < FUNCTIONS_PROBED;) {
+		if (btf->kinds[i] != BTF_FUNC || !btf_record(btf, btf->first_id + i, &function))
+			continue;
+		probed++;
+		misfits += !btf_record(btf, function.size_or_type, &prototype) ||
+			   prototype.kind != BTF_FUNC_PROTO;
+	}
+	return misfits > 1;
+}
+
+bool btf_looks_damaged(struct type_source *source)
+{
+	struct btf *btf = OUTER(source, struct btf, source);
+
+	return has_hole_in_names(btf) || is_misnumbered(btf);
+}
