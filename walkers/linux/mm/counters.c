@@ -122,3 +122,23 @@ struct value zone_watermark(struct query *q, struct value zone, const char *name
 	return value_add(q, value_index(q, GET(q, zone, zone, "_watermark"), index.bits),
 			 GET(q, zone, zone, "watermark_boost"));
 }
+
+uint64_t zone_pages_on_cpus(struct query *q, struct value zone)
+{
+	struct value lists = GET(q, zone, zone, "per_cpu_pageset|pageset");
+	uint64_t sum = 0;
+
+	/* In the older per_cpu_pageset, the per_cpu_pages comes first. */
+	FOR_EACH(cpu, iterate_online_cpus(q))
+		sum += value_or(q, GET(q, per_cpu_target(q, lists, cpu.index), per_cpu_pages, "count"), 0);
+	return sum;
+}
+
+struct value zone_free_pages(struct query *q, struct value zone)
+{
+	struct value item = constant(q, "NR_FREE_PAGES");
+
+	if (item.fault)
+		return item;
+	return at_least_zero(q, atomic_word(q, value_index(q, GET(q, zone, zone, "vm_stat"), item.bits)));
+}

@@ -24,6 +24,9 @@ uint64_t huge_page_increment(struct query *q);
 uint64_t pages_per_huge_page(struct query *q);
 /* `name` is as in "WMARK_LOW". It includes the zone's boost. */
 struct value zone_watermark(struct query *q, struct value zone, const char *name);
+struct value zone_free_pages(struct query *q, struct value zone);
+/* The free pages that CPUs keep for themselves, which NR_FREE_PAGES leaves out. Faults are reported. */
+uint64_t zone_pages_on_cpus(struct query *q, struct value zone);
 
 /* The number in an atomic_long_t. */
 struct value atomic_word(struct query *q, struct value atomic);

@@ -32,6 +32,11 @@ static struct value pages(struct query *q, const char *counter)
 	return vm_counter(q, counter, ALL_NODES);
 }
 
+static bool is_high_zone(struct query *q, struct value zone)
+{
+	return equal(value_string_or(q, GET(q, zone, zone, "name"), ""), "HighMem");
+}
+
 static uint64_t sum_managed(struct query *q, uint64_t node, bool only_high)
 {
 	uint64_t sum = 0;
@@ -39,8 +44,7 @@ static uint64_t sum_managed(struct query *q, uint64_t node, bool only_high)
 	FOR_EACH(zone, iterate_zones(q))
 		if ((node == ALL_NODES ||
 		     value_or(q, GET(q, zone.value, zone, "zone_pgdat.node_id"), 0) == node) &&
-		    (!only_high ||
-		     equal(value_string_or(q, GET(q, zone.value, zone, "name"), ""), "HighMem")))
+		    (!only_high || is_high_zone(q, zone.value)))
 			sum += value_or(q, GET(q, zone.value, zone, "managed_pages.counter"), 0);
 	return sum;
 }
@@ -59,6 +63,26 @@ static struct value high_total(struct query *q, const char *unused)
 static struct value low_total(struct query *q, const char *unused)
 {
 	return value_subtract(q, total(q, NULL), high_total(q, NULL));
+}
+
+static uint64_t sum_free_high(struct query *q)
+{
+	uint64_t sum = 0;
+
+	FOR_EACH(zone, iterate_zones(q))
+		if (is_high_zone(q, zone.value))
+			sum += value_or(q, zone_free_pages(q, zone.value), 0);
+	return sum;
+}
+
+static struct value high_free(struct query *q, const char *unused)
+{
+	return constant(q, "ZONE_HIGHMEM").fault ? ABSENT : WHOLE_NUMBER(q, sum_free_high(q));
+}
+
+static struct value low_free(struct query *q, const char *unused)
+{
+	return value_subtract(q, pages(q, "NR_FREE_PAGES"), high_free(q, NULL));
 }
 
 /* Free pages beyond the reserve, and the caches but for what reclaim would leave of each. */
@@ -146,7 +170,11 @@ static struct value zswap_pool(struct query *q, const char *unused)
 
 static struct value zswap_stored(struct query *q, const char *unused)
 {
-	return zswap_figure(q, GET(q, global(q, "zswap_stored_pages"), atomic_t, "counter"));
+	struct value counter = global(q, "zswap_stored_pages");
+
+	/* It grew to a long in 6.13, when zswap began to store and count large folios. */
+	return zswap_figure(q, constant(q, "MTHP_STAT_ZSWPOUT").fault ? GET(q, counter, atomic_t, "counter")
+								      : atomic_word(q, counter));
 }
 
 static uint64_t sum_cma(struct query *q)
@@ -296,7 +324,9 @@ static const struct line lines[] = {
 	{ "Unevictable", { "NR_UNEVICTABLE" } },
 	{ "Mlocked", { "NR_MLOCK" } },
 	{ "HighTotal", .compute = high_total },
+	{ "HighFree", .compute = high_free },
 	{ "LowTotal", .compute = low_total },
+	{ "LowFree", .compute = low_free },
 	{ "SwapTotal", .compute = swap_total },
 	{ "SwapFree", .compute = swap_free },
 	{ "Zswap", .compute = zswap_pool, .unit = IN_KIB },

@@ -4,14 +4,10 @@
 #include "walkers/linux/mm/counters.h"
 #include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/mm/nodes.h"
-#include "walkers/linux/sched/cpus.h"
 
 static struct cell free_cell(struct query *q, struct value zone)
 {
-	struct value counter =
-		value_index(q, GET(q, zone, zone, "vm_stat"), value_or(q, constant(q, "NR_FREE_PAGES"), 0));
-
-	return value_cell(q, CELL_UNSIGNED, at_least_zero(q, atomic_word(q, counter)));
+	return value_cell(q, CELL_UNSIGNED, zone_free_pages(q, zone));
 }
 
 static struct cell min_cell(struct query *q, struct value zone)
@@ -31,16 +27,7 @@ static struct cell high_cell(struct query *q, struct value zone)
 
 static struct cell on_cpus_cell(struct query *q, struct value zone)
 {
-	uint64_t sum = 0;
-
-	/* In the older per_cpu_pageset, the per_cpu_pages comes first. */
-	FOR_EACH(cpu, iterate_online_cpus(q))
-		sum += value_or(
-			q,
-			GET(q, per_cpu_target(q, GET(q, zone, zone, "per_cpu_pageset|pageset"), cpu.index),
-			    per_cpu_pages, "count"),
-			0);
-	return unsigned_cell(sum);
+	return unsigned_cell(zone_pages_on_cpus(q, zone));
 }
 
 static struct cell protection_cell(struct query *q, struct value zone)
