@@ -19,6 +19,7 @@ static const struct {
 	{ { "blocked", "Blocked tasks (up to 10; 'bt --blocked' shows all)" },
 	  "bt --blocked | head 10",
 	  true },
+	{ { "balance", "Memory" }, "balance", true },
 	{ { "taints", "Taints" }, "taints", true },
 	{ { "mod", "Modules" }, "mod", true },
 };

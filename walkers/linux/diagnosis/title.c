@@ -1,9 +1,9 @@
 /* Titles and signatures. Nothing in them may change with the boot, the addresses or the architecture. */
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "walkers/linux/diagnosis/blame.h"
 #include "walkers/linux/diagnosis/crash.h"
+#include "walkers/linux/diagnosis/logged_oom.h"
 
 #define MAX_TITLE_LENGTH 120
 #define HEX_DIGITS "0123456789abcdefABCDEF"
@@ -85,69 +85,26 @@ static void name_panic(struct query *q, const struct complaint *panic, struct cr
 	crash->signature = as_signature(q, "panic", message);
 }
 
-/* The name of the largest entry in the table that follows `heading`. */
-static const char *largest_entry(struct query *q, const struct complaint *oom, const char *heading,
-				 bool (*parse)(const char *, const char **, uint64_t *))
-{
-	const char *largest = NULL, *name;
-	uint64_t most = 0, size = 0;
-	bool in_table = false;
-
-	for (const struct log_record *record = oom->first; record < oom->end; record++) {
-		if (!complaint_owns(oom, record))
-			continue;
-		in_table |= strstr(record->text, heading) != NULL;
-		if (in_table && parse(record->text, &name, &size) && size > most) {
-			most = size;
-			largest = name;
-		}
-	}
-	return largest;
-}
-
-/* "kmalloc-512    2048KB    2112KB" */
-static bool parse_cache(const char *line, const char **name, uint64_t *size)
-{
-	char *end;
-
-	*name = line;
-	*size = strtoull(line + strcspn(line, " "), &end, 10);
-	return starts_with(end, "KB ");
-}
-
-/* "[    148]     0   148   177000   150000 …  0 tail": the pid, then uid, tgid, size and resident size. */
-static bool parse_task(const char *line, const char **name, uint64_t *size)
-{
-	char *next = *line == '[' ? strchr(line, ']') : NULL, *end;
-
-	if (!next++)
-		return false;
-	for (int column = 0;; column++, next = end) {
-		uint64_t number = (uint64_t)strtoll(next, &end, 10);
-
-		if (end == next || *end != ' ') {
-			*name = next + strspn(next, " ");
-			return column > 3;
-		}
-		*size = column == 3 ? number : *size;
-	}
-}
-
 /* Whoever asked last is innocent. It is named after who had the most. */
-static void name_oom(struct query *q, const struct complaint *oom, struct crash *crash)
+static void name_oom(struct query *q, const struct complaint *complaint, struct crash *crash)
 {
-	const char *cache = largest_entry(q, oom, "Unreclaimable slab info", parse_cache);
-	const char *task = largest_entry(q, oom, "Tasks state", parse_task);
-	const char *where = complaint_find(oom, "memory: usage ") ? " in a cgroup" : "";
-	const char *who =
-		cache ? arena_printf(q->scratch, "slab cache %.*s", (int)strcspn(cache, " "), cache) : task;
+	struct logged_oom oom = read_logged_oom(q, complaint);
+	struct main_holder holder = find_main_holder(q, &oom.holdings);
+	const char *who = holder.task ? normalise(q, holder.task->name) : NULL;
+	bool in_cgroup = oom.scope == OOM_CGROUP;
 
-	crash->title = arena_printf(q->scratch, "Out of memory%s%s%s", where, who ? ": most is used by " : "",
-				    who ? who : "");
-	crash->title = cache ? trimmed(q->scratch, crash->title, MIN(strlen(crash->title), MAX_TITLE_LENGTH))
-			     : normalise(q, crash->title);
-	crash->signature = as_signature(q, *where ? "cgroup-oom" : "oom",
-					cache ? who : normalise(q, who ? who : "unknown"));
+	/* The numbers in a cache's name stay: kmalloc-64 and kmalloc-512 are different leaks. */
+	if (holder.cache)
+		who = arena_printf(q->scratch, "slab cache %.60s", holder.cache->name);
+	else if (!who && holder.use < USE_COUNT)
+		who = arena_printf(q->scratch, "%s%s", memory_use_name(holder.use),
+				   holder.use == USE_UNACCOUNTED || holder.use == USE_ANONYMOUS ||
+						   holder.use == USE_UNEVICTABLE
+					   ? " memory"
+					   : "");
+	crash->title = arena_printf(q->scratch, "Out of memory%s%s%s", in_cgroup ? " in a cgroup" : "",
+				    who ? ": most is used by " : "", who ? who : "");
+	crash->signature = as_signature(q, in_cgroup ? "cgroup-oom" : "oom", who ? who : "unknown");
 }
 
 /* "KASAN: slab-use-after-free Read" */

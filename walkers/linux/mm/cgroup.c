@@ -76,17 +76,20 @@ struct iterator iterate_css_tree(struct query *q, struct value root)
 	return iterate_around_css(q, root, PATH(q, cgroup_subsys_state, ""));
 }
 
-struct value root_memcg(struct query *q)
+struct value memcg_of_task(struct query *q, struct value task)
 {
 	uint64_t id;
 
 	if (!value_peek(q, constant(q, "memory_cgrp_id"), &id))
 		return SIZE_OF(q, page).fault ? SIZE_OF(q, page) : ABSENT;
+	return CONTAINER_OF(q, value_index(q, GET(q, task, task_struct, "cgroups.subsys"), id), mem_cgroup,
+			    "css");
+}
 
+struct value root_memcg(struct query *q)
+{
 	/* The idle task never leaves the root, and can be found where there are no data symbols. */
-	struct value css = value_index(q, GET(q, global(q, "init_task"), task_struct, "cgroups.subsys"), id);
-
-	return CONTAINER_OF(q, css, mem_cgroup, "css");
+	return memcg_of_task(q, global(q, "init_task"));
 }
 
 struct iterator iterate_memcgs(struct query *q)

@@ -11,7 +11,8 @@ const char *memcg_path(struct query *q, struct value memcg);
 /* A `struct cgroup_subsys_state` and all below it, parents first. Those that are dying are included. */
 struct iterator iterate_css_tree(struct query *q, struct value root);
 
-/* ABSENT in a kernel without memory cgroups. */
+/* These are ABSENT in a kernel without memory cgroups. */
+struct value memcg_of_task(struct query *q, struct value task);
 struct value root_memcg(struct query *q);
 /* Each `struct mem_cgroup`, parents first, with the dying ones. Empty in a kernel without them. */
 struct iterator iterate_memcgs(struct query *q);

@@ -1,5 +1,6 @@
 #include "walkers/linux/mm/percpu.h"
 
+#include "walkers/linux/mm/counters.h"
 #include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/sched/cpus.h"
 
@@ -80,19 +81,41 @@ static bool is_in_chunk(struct query *q, struct value chunk, uint64_t address, s
 	return false;
 }
 
-static bool is_dynamic(struct query *q, uint64_t address, struct percpu_place *place)
+/* The heads of the lists of chunks. */
+static struct iterator iterate_slots(struct query *q)
 {
-	struct value reserved = global(q, "pcpu_reserved_chunk");
 	struct value per_type =
 		either(global(q, "pcpu_nr_slots"), value_offset(q, global(q, "pcpu_free_slot"), 2));
 	/* From 5.9 to 5.13 a second set of slots holds the chunks that are charged to cgroups. */
 	uint64_t slots = value_or(q, per_type, 0) *
 			 value_or(q, either(constant(q, "PCPU_NR_CHUNK_TYPES"), value_number(q, 1)), 1);
 
+	return iterate_array(q, global(q, "pcpu_chunk_lists"), value_number(q, MIN(slots, MAX_SLOTS)));
+}
+
+static uint64_t count_pages_since_boot(struct query *q)
+{
+	uint64_t pages = 0;
+
+	FOR_EACH(slot, iterate_slots(q))
+		FOR_EACH(chunk, LIST(q, slot.value, pcpu_chunk, "list"))
+			if (!value_is_set(q, GET(q, chunk.value, pcpu_chunk, "immutable")))
+				pages += value_or(q, GET(q, chunk.value, pcpu_chunk, "nr_populated"), 0);
+	return pages * value_or(q, global(q, "pcpu_nr_units"), 0);
+}
+
+struct value percpu_pages_since_boot(struct query *q)
+{
+	return WHOLE_NUMBER(q, count_pages_since_boot(q));
+}
+
+static bool is_dynamic(struct query *q, uint64_t address, struct percpu_place *place)
+{
+	struct value reserved = global(q, "pcpu_reserved_chunk");
+
 	if (value_is_set(q, reserved) && is_in_chunk(q, reserved, address, place))
 		return true;
-	FOR_EACH(slot,
-		 iterate_array(q, global(q, "pcpu_chunk_lists"), value_number(q, MIN(slots, MAX_SLOTS))))
+	FOR_EACH(slot, iterate_slots(q))
 		FOR_EACH(chunk, LIST(q, slot.value, pcpu_chunk, "list"))
 			if (is_in_chunk(q, chunk.value, address, place))
 				return true;

@@ -1,4 +1,4 @@
-/* From an address back to the per-CPU data that it is part of. */
+/* The per-CPU allocator: its size, and the way from an address back to the data that it is part of. */
 #pragma once
 
 #include "walkers/linux/linux.h"
@@ -13,3 +13,5 @@ struct percpu_place {
 
 /* FAULT_ABSENT if the address is no per-CPU data. */
 struct fault find_percpu_place(struct query *q, uint64_t address, struct percpu_place *place);
+/* The pages of all CPUs in the chunks that came from the page allocator. */
+struct value percpu_pages_since_boot(struct query *q);

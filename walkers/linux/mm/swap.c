@@ -79,12 +79,24 @@ struct value swap_cache_pages(struct query *q)
 	return value_is_absent(counted) ? WHOLE_NUMBER(q, sum_areas(q, area_cached)) : counted;
 }
 
+/* Until 6.18 a zpool stands between zswap and a choice of allocators. */
+static const char *zswap_allocator(struct query *q, struct value pool)
+{
+	return value_string_or(q, GET(q, pool, zswap_pool, "zpool?.driver.type"), "zsmalloc");
+}
+
+bool zswap_uses_zsmalloc(struct query *q)
+{
+	FOR_EACH(pool, LIST(q, global(q, "zswap_pools"), zswap_pool, "list"))
+		if (equal(zswap_allocator(q, pool.value), "zsmalloc"))
+			return true;
+	return false;
+}
+
 static struct value zswap_pool_pages(struct query *q, struct value pool)
 {
-	/* Until 6.18 a zpool stands between zswap and a choice of allocators. */
 	struct value inner = GET(q, pool, zswap_pool, "zs_pool|zpool.pool");
-	const char *allocator =
-		value_string_or(q, GET(q, pool, zswap_pool, "zpool?.driver.type"), "zsmalloc");
+	const char *allocator = zswap_allocator(q, pool);
 
 	if (equal(allocator, "zsmalloc"))
 		return GET(q, inner, zsmalloc.zs_pool, "pages_allocated.counter");

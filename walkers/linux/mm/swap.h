@@ -12,3 +12,5 @@ struct swap_usage swap_usage(struct query *q);
 struct value swap_cache_pages(struct query *q);
 /* The memory that zswap's compressed pages take. */
 struct value zswap_pool_kib(struct query *q);
+/* Faults are reported. */
+bool zswap_uses_zsmalloc(struct query *q);
