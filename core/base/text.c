@@ -50,6 +50,19 @@ char *trimmed(struct arena *arena, const char *text, size_t length)
 	return arena_strndup(arena, text, length);
 }
 
+const char *format_fixed_point(struct arena *arena, uint64_t number, unsigned decimals)
+{
+	enum { ROOM = sizeof("18446744073709551615.") };
+	char *digit = (char *)arena_alloc(arena, ROOM, 1) + ROOM - 1;
+
+	for (unsigned count = 0; number || count <= decimals; count++, number /= 10) {
+		if (count && count == decimals)
+			*--digit = '.';
+		*--digit = (char)('0' + number % 10);
+	}
+	return digit;
+}
+
 const char *format_size(struct arena *arena, uint64_t bytes)
 {
 	static const char units[] = "KMGTPE";

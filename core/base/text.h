@@ -23,6 +23,8 @@ static inline const char *text_string(const struct text *text)
 bool parse_number(const char *text, int base, uint64_t *number);
 /* A copy without white space at either end. */
 char *trimmed(struct arena *arena, const char *text, size_t length);
+/* A number of which the last `decimals` digits, at most 19, follow a point. It is much faster than printf. */
+const char *format_fixed_point(struct arena *arena, uint64_t number, unsigned decimals);
 /* "512 B", "1.5 MiB". */
 const char *format_size(struct arena *arena, uint64_t bytes);
 /* How many insertions, deletions, changes and swaps turn one word into the other, up to `limit`. */

@@ -114,9 +114,10 @@ const char *cell_format(struct arena *arena, const struct cell *cell)
 {
 	switch (cell->kind) {
 	case CELL_UNSIGNED:
-		return arena_printf(arena, "%" PRIu64, cell->number);
+		return format_fixed_point(arena, cell->number, 0);
 	case CELL_SIGNED:
-		return arena_printf(arena, "%" PRId64, (int64_t)cell->number);
+		return (int64_t)cell->number < 0 ? arena_printf(arena, "%" PRId64, (int64_t)cell->number)
+						 : format_fixed_point(arena, cell->number, 0);
 	case CELL_ADDRESS:
 	case CELL_HEX:
 		return arena_printf(arena, "0x%" PRIx64, cell->number);
@@ -125,8 +126,7 @@ const char *cell_format(struct arena *arena, const struct cell *cell)
 	case CELL_FLOAT:
 		return arena_printf(arena, "%.17g", cell->real);
 	case CELL_TIME:
-		return arena_printf(arena, "%" PRIu64 ".%06" PRIu64, cell->number / 1000000000,
-				    cell->number % 1000000000 / 1000);
+		return format_fixed_point(arena, cell->number / 1000, 6);
 	case CELL_TEXT:
 		return cell->text;
 	case CELL_LIST:

@@ -33,3 +33,5 @@ root_proof starts_timekeeper;
 root_proof is_irq_array;
 root_proof is_irq_maple_tree;
 root_proof is_irq_radix_tree;
+root_proof points_to_ftrace_sites;
+root_proof points_to_saved_comms;

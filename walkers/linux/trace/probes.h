@@ -15,6 +15,8 @@ struct verdict {
 
 /* `text` is NAME, MODULE:NAME, NAME+OFFSET or a hexadecimal address. It works on dumps too. */
 struct verdict check_traceable(struct query *q, const char *text);
+/* The same for a function that is already known, but without a `place`. Faults are reported. */
+struct verdict judge_function(struct query *q, const struct symbol *symbol);
 
 /* The instance of `record`. Any other user takes a name of its own, such as "inquest_gdb_PID". */
 #define RECORD_INSTANCE "inquest"

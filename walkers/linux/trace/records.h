@@ -18,6 +18,7 @@ struct trace_instance {
 	const char *name;
 	struct value array; /* its struct trace_array */
 	bool counts_nanoseconds; /* as every clock does but counter, uptime and x86-tsc */
+	uint64_t text_delta; /* how far the kernel has moved, if the records are from an earlier boot */
 };
 
 enum field_shape {
@@ -67,6 +68,7 @@ struct trace_record {
 	uint64_t time; /* by the instance's clock */
 	uint64_t elapsed; /* since the previous record of this CPU and instance, if `has_previous` */
 	bool has_previous;
+	uint64_t lost_before; /* how many records of its ring were overwritten just before it */
 	uint32_t cpu;
 	int32_t pid;
 	uint16_t event_id;
@@ -79,7 +81,7 @@ struct trace_record {
 /* Zeroed, it selects everything. */
 struct trace_filter {
 	const char *instance; /* the command fails if there is none of this name */
-	const char *event, *function; /* globs */
+	const char *event, *function, *comm; /* globs */
 	bool by_cpu, by_pid, by_time;
 	uint64_t cpu, pid, since, until;
 	uint64_t last; /* only so many of the newest */
