@@ -49,10 +49,9 @@ static enum fault_kind read_segments(void *context, uint64_t address, void *buff
 static bool next_range(void *context, uint64_t from, struct range *range)
 {
 	const struct segments *segments = context;
-	const struct segment *end = segments->list.items + segments->list.count;
 
-	for (const struct segment *segment = segment_from(segments, from); segment && segment < end;
-	     segment++) {
+	for (const struct segment *segment = segment_from(segments, from);
+	     segment && segment < segments->list.items + segments->list.count; segment++) {
 		uint64_t skipped = from > segment->address ? from - segment->address : 0;
 
 		*range = (struct range){ segment->address + skipped, segment->stored_size - skipped };

@@ -22,12 +22,37 @@ void type_alias(struct type *type, const struct type *target)
 	type->is_signed = target->is_signed;
 }
 
+static struct type *innermost_element(const struct type *type)
+{
+	while (type->plain->kind == TYPE_ARRAY)
+		type = type->plain->target;
+	return (struct type *)type->plain;
+}
+
+/* Damage can make a struct contain itself. The member that closes the cycle is cut, so every descent ends. */
+static void load_members(struct type *type, unsigned depth)
+{
+	if (type->members || !type->source)
+		return;
+	type->source->load_members(type->source, type);
+	type->being_loaded = true;
+	for (size_t i = 0; i < type->member_count && type_is_record(type); i++) {
+		struct member *member = (struct member *)&type->members[i];
+		struct type *inner = innermost_element(member->type);
+
+		if (inner->being_loaded || depth > MAX_TYPE_DEPTH)
+			member->type = &damaged_type;
+		else if (type_is_record(inner))
+			load_members(inner, depth + 1);
+	}
+	type->being_loaded = false;
+}
+
 struct member_list type_members(const struct type *type)
 {
 	struct type *plain = (struct type *)type->plain;
 
-	if (!plain->members && plain->source)
-		plain->source->load_members(plain->source, plain);
+	load_members(plain, 0);
 	return (struct member_list){ plain->members, plain->member_count };
 }
 

@@ -34,6 +34,7 @@ struct type {
 	bool is_signed;
 	bool incomplete; /* a struct, union or enum that is only declared here: see type_complete() */
 	bool variadic;
+	bool being_loaded;
 	const char *name; /* "" if it has none */
 	uint64_t size;
 	uint64_t length; /* of an array */
