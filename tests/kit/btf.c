@@ -1,5 +1,7 @@
 #include "tests/kit/btf.h"
 
+#include "tests/kit/seeds.h"
+
 #define MAGIC 0xeb9f
 #define HEADER_SIZE 24
 #define ENCODING_SIGNED (1U << 24)
@@ -32,6 +34,7 @@ struct buffer kit_btf_blob(const struct kit_btf *btf)
 		buffer_add(&blob, 4, words[i]);
 	buffer_append(&blob, btf->types.data, btf->types.size);
 	buffer_append(&blob, btf->strings.data, btf->strings.size);
+	seed_save("btf", blob);
 	return blob;
 }
 

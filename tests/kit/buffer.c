@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tests/kit/kit.h"
+#include "tests/kit/seeds.h"
 
 static void give_up(void *unused)
 {
@@ -71,5 +71,6 @@ const char *buffer_save(struct buffer buffer)
 	if (buffer.size)
 		assert_int_equal(write(descriptor, buffer.data, buffer.size), buffer.size);
 	close(descriptor);
+	seed_save("file", buffer);
 	return path;
 }

@@ -5,6 +5,7 @@
 #include "core/arch/x86_64.h"
 #include "core/memory/page_cache.h"
 #include "core/types/btf.h"
+#include "tests/kit/seeds.h"
 
 struct page {
 	enum fault_kind lost;
@@ -117,6 +118,7 @@ struct kit *kit_new(unsigned word_size, bool big_endian)
 
 void kit_free(struct kit *kit)
 {
+	seed_save_kit(kit);
 	inquest_free(kit->inquest);
 }
 

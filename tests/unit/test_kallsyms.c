@@ -1,7 +1,7 @@
 /* Every order and encoding of kallsyms since 4.14, written as the kernel's scripts/kallsyms.c lays them out.
  */
 #include "core/symbols/kallsyms.h"
-#include "tests/kit/kit.h"
+#include "tests/kit/seeds.h"
 
 #define FUNCTION_COUNT 701 /* odd, so that the offsets need padding */
 #define PER_CPU_COUNT 3
@@ -178,6 +178,7 @@ static struct tables write_tables(struct kit *kit, const struct layout *layout)
 		write_name_order(&tables);
 	}
 	kit_write(kit, tables.start, tables.bytes.data, tables.bytes.size);
+	seed_save("kallsyms", tables.bytes);
 	return tables;
 }
 

@@ -1,0 +1,105 @@
+/* Targets whose input is a file, or a part of one. */
+#include <elf.h>
+
+#include "formats/formats.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/kit/files.h"
+
+#define MAX_READS 64
+
+/* image_open() would pass what we refuse on to libkdumpfile, which is not ours to fuzz. */
+static void open_container(struct query *q, void *path)
+{
+	const struct source *source = source_open(q, q->target->path = path);
+	struct image *image = kdump_open(q, source) ?: elf_core_open(q, source);
+
+	if (!image)
+		query_fail(q, "not a container of ours");
+	q->target->image = image;
+}
+
+static void read_container(struct query *q, void *unused)
+{
+	struct image *image = q->target->image;
+	const struct image_memory *memory = image->physical.read ? &image->physical : &image->virtual;
+	uint64_t block = image->block_size;
+	uint8_t *blocks = arena_alloc(q->scratch, 3, block);
+	struct range range = { 0 };
+
+	for (size_t i = 0;
+	     i < MAX_READS && memory->next_range(memory->context, range.start + range.size, &range); i++) {
+		memory->read(memory->context, range.start / block * block, blocks, 3 * block);
+		memory->read(memory->context, (range.start + range.size - 1) / block * block, blocks, block);
+	}
+	if (image->census)
+		image->census(q, image);
+	target_attach(q, image);
+}
+
+static void examine_container(const char *path)
+{
+	struct inquest *inquest = inquest_new();
+
+	if (query_run(&inquest->target, open_container, (void *)path) == INQUEST_COMPLETE &&
+	    query_run(&inquest->target, read_container, NULL) == INQUEST_COMPLETE)
+		RUN_ALL(inquest, "report");
+	inquest_free(inquest);
+}
+
+void fuzz_dump_headers(const uint8_t *data, size_t size)
+{
+	examine_container(fuzz_file(data, size));
+}
+
+static void read_unwrapped(struct query *q, void *path)
+{
+	const struct source *source = source_open(q, path);
+	uint8_t bytes[1000];
+
+	for (uint64_t i = 0; i <= MAX_READS; i++)
+		source_read(source, source->size / MAX_READS * i, bytes, sizeof(bytes) >> i % 8);
+}
+
+/* Also a file that is compressed whole, which is unwrapped in the same place. */
+void fuzz_flattened(const uint8_t *data, size_t size)
+{
+	struct inquest *inquest = inquest_new();
+
+	query_run(&inquest->target, read_unwrapped, (void *)fuzz_file(data, size));
+	inquest_free(inquest);
+}
+
+/* The notes of a kernel's dump or of a process's core, in a sound file. The size picks the machine. */
+void fuzz_notes(const uint8_t *data, size_t size)
+{
+	static const uint16_t machines[] = { EM_X86_64, EM_AARCH64, EM_MIPS, EM_MIPS };
+	static const uint8_t page[KIT_PAGE];
+	size_t choice = size % COUNT_OF(machines);
+	struct kit_dump dump = kit_dump_new(choice == 3 ? 4 : 8, choice == 3);
+
+	dump.elf_machine = machines[choice];
+	buffer_append(&dump.notes, data, size);
+	kit_dump_memory(&dump, KIT_PAGE, page, sizeof(page))->virtual = KIT_PAGE;
+
+	struct buffer file = kit_elf(&dump);
+
+	examine_container(fuzz_file(file.data, file.size));
+}
+
+static void open_log(struct query *q, void *path)
+{
+	struct image *image = console_log_open(q, source_open(q, q->target->path = path));
+
+	if (!image)
+		query_fail(q, "not a log");
+	target_attach(q, image);
+}
+
+void fuzz_logs(const uint8_t *data, size_t size)
+{
+	struct inquest *inquest = inquest_new();
+
+	if (query_run(&inquest->target, open_log, (void *)fuzz_file(data, size)) == INQUEST_COMPLETE)
+		RUN_ALL(inquest, "report");
+	inquest_free(inquest);
+}

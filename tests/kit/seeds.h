@@ -1,0 +1,12 @@
+/* The tests' fixtures as inputs for the fuzzers. They are saved only if $KIT_SEEDS names a folder. */
+#pragma once
+
+#include "tests/kit/kit.h"
+
+/* Writes $KIT_SEEDS/PROGRAM.KIND.N. */
+void seed_save(const char *kind, struct buffer bytes);
+
+/* A kit's machine, memory, symbols, types and VMCOREINFO, in a form that still means something if mutated. */
+void seed_save_kit(const struct kit *kit);
+/* Any bytes give a kit. */
+struct kit *kit_from_seed(const uint8_t *data, size_t size);
