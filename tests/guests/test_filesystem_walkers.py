@@ -23,7 +23,8 @@ XFS_MAGICS = {"xfs_agf": "XAGF", "xfs_agi": "XAGI", "xfs_agfl": "XAFL", "xfs_bno
 def parse_mountinfo(text):
     for line in text.splitlines():
         before, after = ([word.replace("\\040", " ") for word in half.split()] for half in line.split(" - "))
-        general = [option for option in after[2].split(",") if option in ("ro", "rw", "sync", "dirsync")]
+        general = [option for option in after[2].split(",")
+                   if option in ("ro", "rw", "sync", "dirsync") or after[0] in ("tmpfs", "devtmpfs", "rootfs")]
         yield {"id": int(before[0]), "parent": int(before[1]), "device": before[2], "root": before[3],
                "target": before[4], "options": before[5], "propagation": " ".join(before[6:]) or "private",
                "fstype": after[0], "source": after[1], "super_options": ",".join(general)}

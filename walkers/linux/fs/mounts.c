@@ -219,10 +219,9 @@ static void prepare_mounts(struct query *q, struct call *call)
 const struct command mounts_command = {
 	.name = "mounts",
 	.summary = "the mounts, as /proc/PID/mountinfo shows them for init or another task",
-	.details =
-		"`root` is the part of the filesystem that a bind mount shows. A mount is `covered` if "
-		"another is\n"
-		"stacked on it. `super_options` lacks those that only the filesystem's own code can print.",
+	.details = "`root` is the part of the filesystem that a bind mount shows. A mount is `covered` if "
+		   "another is\n"
+		   "stacked on it. `super_options` has a filesystem's own options only for tmpfs.",
 	.example = "mounts --long --pid 1",
 	.options =
 		(const struct command_option[]){

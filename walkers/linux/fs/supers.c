@@ -3,6 +3,7 @@
 #include "walkers/linux/containers/list_lru.h"
 #include "walkers/linux/fs/finds.h"
 #include "walkers/linux/fs/mounts.h"
+#include "walkers/linux/fs/tmpfs.h"
 
 #define MINOR_BITS 20
 
@@ -142,9 +143,10 @@ struct cell super_options_cell(struct query *q, struct value super)
 {
 	uint64_t flags = value_or(q, GET(q, super, super_block, "s_flags"), 0);
 
-	return printf_cell(q, "%s%s%s%s%s", flags & SB_RDONLY ? "ro" : "rw",
+	return printf_cell(q, "%s%s%s%s%s%s", flags & SB_RDONLY ? "ro" : "rw",
 			   flags & SB_SYNCHRONOUS ? ",sync" : "", flags & SB_DIRSYNC ? ",dirsync" : "",
-			   flags & SB_MANDLOCK ? ",mand" : "", flags & SB_LAZYTIME ? ",lazytime" : "");
+			   flags & SB_MANDLOCK ? ",mand" : "", flags & SB_LAZYTIME ? ",lazytime" : "",
+			   tmpfs_options(q, super));
 }
 
 static void yield_super(struct query *q, struct value super, struct call *call)

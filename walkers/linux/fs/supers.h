@@ -37,7 +37,7 @@ struct freeze super_freeze(struct query *q, struct value super);
 struct cell super_type_cell(struct query *q, struct value super);
 /* "254:0" */
 struct cell super_device_cell(struct query *q, struct value super);
-/* Those options that every filesystem has: "rw,sync". */
+/* Those options that every filesystem has, and those of tmpfs: "rw,sync". */
 struct cell super_options_cell(struct query *q, struct value super);
 
 /* For a command's options, and for_each_chosen_super(), which obeys them. */

@@ -142,3 +142,20 @@ struct value zone_free_pages(struct query *q, struct value zone)
 		return item;
 	return at_least_zero(q, atomic_word(q, value_index(q, GET(q, zone, zone, "vm_stat"), item.bits)));
 }
+
+static uint64_t sum_percpu_counter(struct query *q, struct value counter)
+{
+	uint64_t sum = value_or(q, GET(q, counter, percpu_counter, "count"), 0);
+
+	if (HAS(q, percpu_counter, "counters"))
+		FOR_EACH(cpu, iterate_online_cpus(q))
+			sum += value_or(
+				q, per_cpu_target(q, GET(q, counter, percpu_counter, "counters"), cpu.index),
+				0);
+	return sum;
+}
+
+struct value percpu_counter_sum(struct query *q, struct value counter)
+{
+	return at_least_zero(q, WHOLE_NUMBER(q, sum_percpu_counter(q, counter)));
+}

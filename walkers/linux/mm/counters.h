@@ -30,6 +30,8 @@ uint64_t zone_pages_on_cpus(struct query *q, struct value zone);
 
 /* The number in an atomic_long_t. */
 struct value atomic_word(struct query *q, struct value atomic);
+/* A `struct percpu_counter`, with what the CPUs have not yet added. */
+struct value percpu_counter_sum(struct query *q, struct value counter);
 /* Counters that are added up lazily can dip below zero, which the kernel shows as 0. */
 struct value at_least_zero(struct query *q, struct value number);
 

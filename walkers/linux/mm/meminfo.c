@@ -5,7 +5,6 @@
 #include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/mm/nodes.h"
 #include "walkers/linux/mm/swap.h"
-#include "walkers/linux/sched/cpus.h"
 
 #define TIB (KIB * GIB)
 
@@ -245,22 +244,9 @@ static struct value commit_limit(struct query *q, const char *unused)
 	return WHOLE_NUMBER(q, count_commit_limit(q));
 }
 
-static uint64_t sum_committed(struct query *q)
-{
-	struct value counter = global(q, "vm_committed_as");
-	uint64_t sum = value_or(q, GET(q, counter, percpu_counter, "count"), 0);
-
-	if (HAS(q, percpu_counter, "counters"))
-		FOR_EACH(cpu, iterate_online_cpus(q))
-			sum += value_or(
-				q, per_cpu_target(q, GET(q, counter, percpu_counter, "counters"), cpu.index),
-				0);
-	return sum;
-}
-
 static struct value committed(struct query *q, const char *unused)
 {
-	return at_least_zero(q, WHOLE_NUMBER(q, sum_committed(q)));
+	return percpu_counter_sum(q, global(q, "vm_committed_as"));
 }
 
 /* The bounds are macros. x86-64's are fixed, arm64 notes them from 5.18, and other ports do not tell. */
