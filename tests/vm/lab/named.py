@@ -39,7 +39,8 @@ DUMPS = {
        for name in ("x86_64-5.10", "x86_64-6.1", "arm64-6.1")},
     **{f"memory-{name}": Named(1, Plan(PROFILES[name], state="none", workload=GUEST_SOURCES / "workloads/memory.sh"))
        for name in ("x86_64-6.1", "x86_64-6.12", "x86_64-new")},
-    "bloat": Named(1, Plan(PROFILES["x86_64-6.1"], state="none", workload=GUEST_SOURCES / "workloads/bloat.sh")),
+    **{name: Named(1, Plan(PROFILES["x86_64-6.1"], state="none", workload=GUEST_SOURCES / f"workloads/{name}.sh"))
+       for name in ("bloat", "low-memory")},
     "filesystems": Named(1, Plan(PROFILES["x86_64-6.12"], state="none",
                                  workload=GUEST_SOURCES / "workloads/filesystems.sh")),
     **{f"crash-{cause}-{name}": Named(1, Plan(PROFILES[name], crash=cause, state="none"),

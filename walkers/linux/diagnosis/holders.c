@@ -1,5 +1,7 @@
 #include "walkers/linux/diagnosis/holders.h"
 
+#include "walkers/linux/fs/supers.h"
+#include "walkers/linux/fs/tmpfs.h"
 #include "walkers/linux/mm/cgroup.h"
 #include "walkers/linux/mm/slab.h"
 #include "walkers/linux/sched/tasks.h"
@@ -66,6 +68,22 @@ static void list_caches(struct query *q, const char *unused, struct holders *cac
 struct holders largest_caches(struct query *q)
 {
 	return ranked(q, list_caches, NULL);
+}
+
+static void list_tmpfs_mounts(struct query *q, const char *unused, struct holders *mounts)
+{
+	FOR_EACH(super, iterate_supers(q)) {
+		uint64_t kib = value_or(q, pages_to_kib(q, tmpfs_used_pages(q, super.value)), 0);
+		const char *path = kib ? super_mount_point(q, super.value) : NULL;
+
+		if (kib)
+			PUSH(q->scratch, mounts, { path ? path : "(unmounted)", kib });
+	}
+}
+
+struct holders largest_tmpfs_mounts(struct query *q)
+{
+	return ranked(q, list_tmpfs_mounts, NULL);
 }
 
 static bool is_within(const char *path, const char *ancestor)
@@ -154,14 +172,21 @@ static enum memory_use largest_use(const struct holdings *holdings)
 	return holdings->uses[largest] ? largest : USE_COUNT;
 }
 
+/* The largest need not be the cause: large kmalloc allocations are in no cache, and memfds on no mount. */
+static const struct holder *majority_holder(const struct holders *holders, uint64_t whole)
+{
+	return holders->count && holders->items->size > whole / 2 ? holders->items : NULL;
+}
+
 struct main_holder find_main_holder(struct query *q, const struct holdings *holdings)
 {
 	struct main_holder found = { largest_use(holdings) };
 	bool is_slab = found.use == USE_RECLAIMABLE_SLAB || found.use == USE_UNRECLAIMABLE_SLAB;
 
-	/* Large kmalloc allocations count as slab, but belong to no cache. */
-	if (is_slab && holdings->caches.count && holdings->caches.items->size > holdings->uses[found.use] / 2)
-		found.cache = holdings->caches.items;
+	if (is_slab)
+		found.cache = majority_holder(&holdings->caches, holdings->uses[found.use]);
+	if (found.use == USE_SHMEM)
+		found.mount = majority_holder(&holdings->tmpfs_mounts, holdings->uses[found.use]);
 	if (found.use == USE_ANONYMOUS || found.use == USE_COUNT)
 		found.task = heaviest_name(q, &holdings->tasks);
 	return found;

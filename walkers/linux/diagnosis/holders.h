@@ -18,20 +18,21 @@ struct holders {
 /* What is not known is left empty. The lists have the largest first. */
 struct holdings {
 	uint64_t total, uses[USE_COUNT]; /* in KiB */
-	struct holders tasks, caches, cgroups;
+	struct holders tasks, caches, cgroups, tmpfs_mounts;
 	bool from_log; /* whose unaccounted memory takes in the uses that it does not show */
 	bool tasks_in_pages; /* a log may not tell how large a page is */
 };
 
-/* The use that takes the most and, if one stands out in it, the cache, task or tasks of one name. */
+/* The use that takes the most and, if one stands out in it, the cache, mount, task or tasks of one name. */
 struct main_holder {
 	enum memory_use use; /* USE_COUNT if the uses are not known */
-	const struct holder *cache, *task;
+	const struct holder *cache, *mount, *task;
 };
 
 /* These read the dump. What cannot be read whole stays empty: a ranking with gaps would mislead. */
 void read_uses(struct query *q, struct holdings *holdings);
 struct holders largest_caches(struct query *q);
+struct holders largest_tmpfs_mounts(struct query *q);
 /* `within` is a cgroup's path, or NULL for the whole machine. */
 struct holders largest_tasks(struct query *q, const char *within);
 /* Each by what is charged to itself, without its descendants. */

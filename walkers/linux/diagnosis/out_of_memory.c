@@ -86,6 +86,9 @@ static const char *describe_holder(struct query *q, const struct holdings *holdi
 
 	const char *share = share_text(q, holdings->uses[holder.use], holdings);
 
+	if (holder.mount)
+		return arena_printf(q->scratch, "Shmem holds %s, led by the tmpfs on %s, with %s of files.",
+				    share, holder.mount->name, kib_text(q, holder.mount->size));
 	if (holder.task)
 		return arena_printf(q->scratch, "Processes hold %s, led by %s.", share,
 				    describe_task(q, holdings, holder.task));
@@ -126,6 +129,7 @@ static void report_holder(struct query *q, struct diagnosis *diagnosis, const st
 	struct cell tasks = list_largest(q, finding, "tasks", &holdings->tasks, holdings->tasks_in_pages);
 	struct cell caches = list_largest(q, finding, "slab caches", &holdings->caches, false);
 	struct cell cgroups = list_largest(q, finding, "cgroups", &holdings->cgroups, false);
+	struct cell mounts = list_largest(q, finding, "tmpfs mounts", &holdings->tmpfs_mounts, false);
 
 	if (holder.use == USE_UNACCOUNTED)
 		explain_unaccounted(q, finding, holdings);
@@ -134,7 +138,8 @@ static void report_holder(struct query *q, struct diagnosis *diagnosis, const st
 		q, keyed("use", text_cell(holder.use < USE_COUNT ? memory_use_name(holder.use) : NULL)),
 		keyed("cache", text_cell(holder.cache ? holder.cache->name : NULL)),
 		keyed("pid", holder.task ? unsigned_cell(holder.task->pid) : NULL_CELL), keyed("uses", uses),
-		keyed("tasks", tasks), keyed("caches", caches), keyed("cgroups", cgroups));
+		keyed("tasks", tasks), keyed("caches", caches), keyed("cgroups", cgroups),
+		keyed("tmpfs_mounts", mounts));
 }
 
 static const char *or_unknown(const char *text)
@@ -250,6 +255,8 @@ static void complete_from_dump(struct query *q, struct logged_oom *oom)
 
 		read_uses(q, holdings);
 		holdings->caches = caches.count ? caches : holdings->caches;
+		if (find_main_holder(q, holdings).use == USE_SHMEM)
+			holdings->tmpfs_mounts = largest_tmpfs_mounts(q);
 	} else if (!oom->cgroup) {
 		return;
 	}
@@ -325,6 +332,8 @@ void examine_out_of_memory(struct query *q, struct diagnosis *diagnosis)
 		complete_from_dump(q, &oom);
 	if (oom.scope != OOM_BY_HAND || complaint == diagnosis->crash.cause)
 		report_holder(q, diagnosis, &oom.holdings);
+	else if (has_counters(q))
+		examine_shortage(q, diagnosis);
 }
 
 static bool blames_unaccounted(const struct diagnosis *diagnosis)
