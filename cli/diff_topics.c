@@ -15,12 +15,17 @@ static const struct topic {
 	const char *section, *pipeline;
 	const char *name, *value; /* columns; without them, each column of the one row is a value */
 	bool counts; /* so the values are wrong unless everything was read */
+	bool only_in_both; /* another topic already says what came and went */
 } topics[] = {
 	{ "system", "sys" },
 	{ "taints", "taints | select flag, meaning", "flag", "meaning" },
 	{ "modules", "mod | select name, size", "name", "size" },
 	{ "mounts", "mounts | select target, fstype", "target", "fstype" },
+	{ "mount_options", "mounts | select target, options", "target", "options", .only_in_both = true },
+	{ "super_options", "mounts | select target, super_options", "target", "super_options",
+	  .only_in_both = true },
 	{ "tasks", "ps | group comm", "comm", "count", .counts = true },
+	{ "balance", "balance --all | select name, kib", "name", "kib" },
 	{ "meminfo", "meminfo | select name, kib", "name", "kib" },
 	{ "slabs", "slabs | select name, active", "name", "active" },
 };
@@ -131,6 +136,7 @@ static void compare_topic(json_t *result, const struct topic *topic, struct inqu
 			add_fault(result, topic->section, side, answers[side],
 				  answers[side] ? inquest_error(dumps[side])
 						: "there is no such information");
+		sides[side].is_whole &= !topic->only_in_both;
 		json_decref(answers[side]);
 	}
 	compare_listings(result, topic->section, sides);

@@ -6,9 +6,16 @@
 
 #define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-static json_t *failure(const char *error)
+/* Every format puts the path before the error, so one that begins with the path need not repeat it. */
+static json_t *failure(const char *error, const char *path)
 {
-	return json_pack("{so}", "error", json_from_bytes(*error ? error : "its report could not be made"));
+	bool repeats_path = !strncmp(error, path, strlen(path)) && error[strlen(path)] == ' ';
+	char *text = repeats_path ? formatted("the file%s", error + strlen(path))
+				  : formatted("%s", *error ? error : "its report could not be made");
+	json_t *analysis = json_pack("{so}", "error", json_from_bytes(text));
+
+	free(text);
+	return analysis;
 }
 
 static json_t *first_row(const json_t *report, const char *section)
@@ -116,7 +123,7 @@ json_t *analyse(const struct job *job, const struct options *opening)
 	if (!job->split_key && text_is(first_row(report, "dump"), "format", "split kdump"))
 		analysis = identify_split(report);
 	else if (!text_at(report, "title") || !text_at(report, "kind") || text_is(report, "status", "failed"))
-		analysis = failure(inquest_error(inquest));
+		analysis = failure(inquest_error(inquest), job->path);
 	else
 		analysis = summarise(report, job);
 	json_decref(report);

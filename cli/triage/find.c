@@ -12,6 +12,7 @@
 static const char *const bystanders[] = {
 	".*",	    "lost+found", "kexec_cmd",	 "kdump_lock",	"kexec-dmesg.log", "linux-image-*.crash",
 	"*.upload", "*.uploaded", "*.inquest.*", "vmlinu[xz]*", "System.map*",	   "initr[ad]*",
+	"*.ko",	    "*.ko.*",	  "*.btf",
 };
 
 /* The dumps that a saved log belongs to, best first. %s is what the log's name has in place of its star. */

@@ -115,6 +115,16 @@ static void write_group(FILE *out, const struct group *group, size_t number)
 	fputs("</section>\n", out);
 }
 
+static void write_unreadable(FILE *out, const struct results *results)
+{
+	emit(out,
+	     "<section id=\"failed\">\n<h2>Could not be read</h2>\n<details%s><summary>Files "
+	     "(%d)</summary>\n<ul>\n",
+	     results->failed.count <= DUMPS_SHOWN_OPEN ? " open" : "", results->failed.count);
+	write_failures(out, results, "<li><code>%x</code>: %x\n");
+	fputs("</ul>\n</details>\n</section>\n", out);
+}
+
 void write_html(FILE *out, const struct results *results)
 {
 	fputs(head, out);
@@ -122,11 +132,8 @@ void write_html(FILE *out, const struct results *results)
 	fputs(".</p>\n", out);
 	if (results->groups.count)
 		write_overview(out, results);
-	if (results->failed.count) {
-		fputs("<section id=\"failed\">\n<h2>Could not be read</h2>\n<ul>\n", out);
-		write_failures(out, results, "<li><code>%x</code>: %x\n");
-		fputs("</ul>\n</section>\n", out);
-	}
+	if (results->failed.count)
+		write_unreadable(out, results);
 	for (size_t i = 0; i < results->groups.count; i++)
 		write_group(out, &results->groups.items[i], i + 1);
 	fputs("</body>\n</html>\n", out);

@@ -59,6 +59,7 @@ def test_crash_folders_count_each_crash_once(here):
     os.link("crash/202601/dump.202601", "crash/fedora/vmcore")
     (here / "crash/202602/dump-incomplete").touch()
     (here / "crash/cut/vmcore-incomplete").write_bytes(SAMPLE.read_bytes()[:500_000])
+    (here / "crash/fedora/xfs.ko.debug").write_bytes(b"\x7fELF")
     (here / "crash/kexec_cmd").write_text("/sbin/kexec -p\n")
     result = triage("crash/", status=PARTIAL)
     assert grouped(result) == {
@@ -86,6 +87,7 @@ def test_exit_statuses(here):
     assert triage("empty")["groups"] == []
     assert failed_paths(triage("logs", "junk", "absent", status=PARTIAL)) == ["absent", "junk"]
     assert triage("junk", status=FAILED)["status"] == "failed"
+    assert run("triage", "junk", status=FAILED).stdout.count("junk") == 1
     assert "cannot write" in run("triage", "logs", "-o", "absent/x.json", status=FAILED).stderr
 
 

@@ -115,7 +115,7 @@ def test_a_leak_is_not_blamed_on_the_task_that_met_it(source):
 
 
 @pytest.mark.parametrize("name", ["crash-oom-x86_64-6.1", "crash-cgroup-oom-x86_64-6.1", "crash-slab-leak-x86_64-6.1",
-                                  "bloat"])
+                                  "bloat", "low-memory"])
 def test_the_commands_run_and_a_slim_dump_says_the_same(name, tmp_path):
     kernel = Kernel(name, "vmcore.zstd")
     whole = result(*kernel.arguments)
@@ -135,6 +135,16 @@ def test_the_chart_has_the_rows_of_the_balance():
     kernel = Kernel("crash-slab-leak-x86_64-6.1", "vmcore.zstd")
     chart = run("triage", "-f", "html", *kernel.arguments).stdout.split('class="memory-chart"')[1].split("</svg>")[0]
     assert re.findall(r'"end">(.*?)<', chart) == [row["name"] for row in kernel.rows("balance")]
+
+
+def test_a_full_tmpfs_and_no_kill():
+    kernel = Kernel("low-memory", "vmcore.zstd")
+    found = memory_findings(*kernel.arguments)
+    assert list(found) == ["low_memory", "memory_holder"]
+    used = int(kernel.truth("df").splitlines()[1].split()[2])
+    mount = kernel.facts("planted")["mount"]
+    assert found["memory_holder"]["data"]["tmpfs_mounts"][0] == {"name": mount, "kib": used, "pid": None}
+    assert f"the tmpfs on {mount}," in found["memory_holder"]["summary"]
 
 
 @pytest.fixture
@@ -175,3 +185,9 @@ def test_a_log_shows_unaccounted_memory(bloat, tmp_path):
     hidden = theirs["VmallocUsed"] + theirs["Percpu"]
     assert uses["unaccounted"] == pytest.approx(int(bloat.facts("planted")["unaccounted_kib"]) + hidden, rel=0.05)
     assert result(log)["title"] == "Out of memory: most is used by unaccounted memory"
+
+
+def test_diff_shows_what_meminfo_does_not(bloat):
+    changes = result("diff", guest("x86_64-6.1") / "vmcore.zstd", *bloat.arguments)["rows"]
+    (row,) = [row for row in changes if (row["section"], row["name"]) == ("balance", "unaccounted")]
+    assert row["change"] == pytest.approx(int(bloat.facts("planted")["unaccounted_kib"]), rel=0.05)

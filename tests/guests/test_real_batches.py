@@ -33,6 +33,15 @@ def test_the_parts_of_a_split_dump_are_one_crash(tmp_path):
         assert grouped(result) == {"sysrq": ["./a", "./b"]} and result["groups"][0]["details"][0]["parts"] == 2
 
 
+def test_diff_compares_the_options_of_mounts_that_both_have():
+    kernels = [Kernel(name) for name in ("x86_64-6.1", "arm64-6.1")]
+    expected = [next(line.split()[-1] for line in kernel.truth("mountinfo").splitlines() if " /dev " in line)
+                for kernel in kernels]
+    rows = json.loads(run("diff", "--json", *(kernel.arguments[0] for kernel in kernels), status=READ).stdout)["rows"]
+    assert [[row["a"], row["b"]] for row in rows if (row["section"], row["name"]) == ("super_options", "/dev")] == \
+        [expected]
+
+
 def test_diff_finds_the_leak():
     rows = json.loads(run("diff", "--json", planted("oom"), planted("slab-leak")).stdout)["rows"]
     largest = next(row for row in rows if row["section"] == "slabs")
