@@ -73,6 +73,7 @@ struct analysis {
 	size_t count, goal;
 	uint64_t start;
 	bool *visited, returned_to, found;
+	struct mips_frame *all; /* for each instruction, or NULL */
 	/* What follows a call that never returns belongs to another path, which must get there first. */
 	ARRAY(struct position) branches, after_calls;
 	struct mips_frame result, deepest;
@@ -171,6 +172,9 @@ static void run_instruction(struct analysis *analysis, size_t index, struct mips
 	    split(word).rt == MIPS_SP)
 		word = NOP;
 	apply(word, frame);
+	if (analysis->all)
+		analysis->all[index] =
+			index && flow_of(analysis->code[index - 1]) == FLOW_CALL ? *frame : before;
 	/* A path that gets to a call without saving ra is one that never runs. */
 	if (index == analysis->goal && !analysis->found && (frame->ra_slot || !analysis->returned_to)) {
 		analysis->result = analysis->returned_to ? *frame : before;
@@ -222,6 +226,38 @@ static void run_block(struct analysis *analysis, struct position at)
 	}
 }
 
+static void follow_paths(struct analysis *analysis)
+{
+	run_block(analysis, (struct position){ 0 });
+	while (!analysis->found && (analysis->branches.count || analysis->after_calls.count))
+		run_block(analysis, analysis->branches.count
+					    ? analysis->branches.items[--analysis->branches.count]
+					    : analysis->after_calls.items[--analysis->after_calls.count]);
+}
+
+const struct mips_frame *mips_frames(struct arena *scratch, const uint32_t *code, size_t count,
+				     uint64_t start)
+{
+	struct analysis analysis = {
+		.scratch = scratch,
+		.code = code,
+		.count = count,
+		.goal = SIZE_MAX,
+		.start = start,
+		.visited = NEW_ARRAY(scratch, bool, count),
+		.all = NEW_ARRAY(scratch, struct mips_frame, count),
+	};
+
+	for (size_t i = 0; i < count; i++)
+		analysis.all[i].assumed = true;
+	follow_paths(&analysis);
+	for (size_t i = 0; i < count; i++)
+		if (analysis.all[i].assumed ||
+		    (i && flow_of(code[i - 1]) == FLOW_CALL && !analysis.all[i].ra_slot))
+			analysis.all[i] = analysis.deepest;
+	return analysis.all;
+}
+
 struct mips_frame mips_frame_at(struct arena *scratch, const uint32_t *code, size_t count, uint64_t start,
 				size_t index, bool returned_to)
 {
@@ -235,11 +271,7 @@ struct mips_frame mips_frame_at(struct arena *scratch, const uint32_t *code, siz
 		.returned_to = returned_to,
 	};
 
-	run_block(&analysis, (struct position){ 0 });
-	while (!analysis.found && (analysis.branches.count || analysis.after_calls.count))
-		run_block(&analysis, analysis.branches.count
-					     ? analysis.branches.items[--analysis.branches.count]
-					     : analysis.after_calls.items[--analysis.after_calls.count]);
+	follow_paths(&analysis);
 	if (analysis.found)
 		return analysis.result;
 	/* A case of a switch, or code behind a static key. A function that has no frame has none there

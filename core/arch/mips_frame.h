@@ -20,6 +20,10 @@ struct mips_frame {
 struct mips_frame mips_frame_at(struct arena *scratch, const uint32_t *code, size_t count, uint64_t start,
 				size_t index, bool returned_to);
 
+/* The same for every instruction. For the delay slot of a call, it is the frame during the call. */
+const struct mips_frame *mips_frames(struct arena *scratch, const uint32_t *code, size_t count,
+				     uint64_t start);
+
 /* Whether a call comes just before an address, given the two instructions before it. */
 bool mips_follows_call(uint32_t second_last, uint32_t last);
 

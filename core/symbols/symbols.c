@@ -30,7 +30,6 @@ static const struct symbol_span *span_at(const struct symbol_table *table, uint6
 	return NULL;
 }
 
-/* A module keeps its assembler's marks, such as arm64's $x where code starts. They name nothing. */
 static bool is_mark(struct query *q, const struct module *module, size_t index)
 {
 	struct symbol symbol;
@@ -38,7 +37,7 @@ static bool is_mark(struct query *q, const struct module *module, size_t index)
 	if (!module->name)
 		return false;
 	module->symbols->get(module->symbols, index, q->scratch, &symbol);
-	return symbol.name[0] == '$' || starts_with(symbol.name, ".L");
+	return symbol_is_mark(&symbol);
 }
 
 static uint64_t implied_size(struct query *q, const struct module *module, size_t index)

@@ -55,3 +55,9 @@ static inline bool symbol_is_code(const struct symbol *symbol)
 {
 	return symbol->type && strchr("tTwW", symbol->type);
 }
+
+/* A module keeps its assembler's marks, such as arm64's $x where code starts. They name nothing. */
+static inline bool symbol_is_mark(const struct symbol *symbol)
+{
+	return symbol->name[0] == '$' || starts_with(symbol->name, ".L");
+}

@@ -2,6 +2,17 @@
 
 #define STATUS_MODE 0x18
 
+/* Unwinding needs none of s0 to s7, but GDB shows them. They lie side by side. */
+static void add_preserved_registers(struct query *q, struct value task, struct registers *registers)
+{
+	struct value first = value_address(q, GET(q, task, task_struct, "thread.reg16"));
+	uint64_t value;
+
+	for (unsigned number = MIPS_S0; number <= MIPS_S7; number++)
+		if (value_peek(q, value_index(q, first, number - MIPS_S0), &value))
+			register_set(registers, number, value);
+}
+
 static struct fault sleeping_frame(struct query *q, struct value task, struct frame *frame)
 {
 	const struct {
@@ -18,6 +29,7 @@ static struct fault sleeping_frame(struct query *q, struct value task, struct fr
 				     value_or(q, registers[i].value, 0));
 	});
 
+	add_preserved_registers(q, task, &frame->registers);
 	if (!fault.kind && !frame_pc(q, frame))
 		return corrupt_at(registers[0].value.bits, "the task holds no saved frame");
 	frame->interrupted = mips_is_exit_path(q, frame_pc(q, frame));

@@ -22,7 +22,7 @@ bool mips_is_exit_path(struct query *q, uint64_t pc)
 	       (strstr(symbol.name, "ret_from_") || equal(symbol.name, "restore_all"));
 }
 
-static bool is_outermost(const struct symbol *function)
+bool mips_is_outermost(const struct symbol *function)
 {
 	/* The last two have callers, but their own code is freed after boot. */
 	static const char *const names[] = { "ret_from_kernel_thread", "start_secondary", "kernel_entry",
@@ -71,7 +71,7 @@ static struct fault return_to(struct query *q, uint64_t pc, uint64_t place, stru
 		return NO_FAULT;
 	if (pc % 4 || symbol_at(q, pc - 1, &function).kind || !symbol_is_code(&function))
 		return wrong;
-	if (is_outermost(&function))
+	if (mips_is_outermost(&function))
 		return NO_FAULT;
 
 	struct fault fault = read_code(q, pc - sizeof(code), code, COUNT_OF(code));
@@ -148,7 +148,7 @@ struct fault mips_unwind(struct query *q, struct value task, const struct frame 
 	/* A call to a bad address has changed nothing but ra. */
 	if (fault.kind || !symbol_is_code(&function))
 		return leave_function(q, frame, &layout, caller);
-	if (is_outermost(&function))
+	if (mips_is_outermost(&function))
 		return STACK_ENDS;
 	if (get(frame, MIPS_PC) & 1)
 		return fault_printf(q, FAULT_UNSUPPORTED, "microMIPS code cannot be unwound");

@@ -62,6 +62,24 @@ static bool starts_new_task(struct query *q, uint64_t pc)
 	       pc == start;
 }
 
+/* Unwinding needs none of these, but GDB shows them. */
+static void add_preserved_registers(struct query *q, struct value saved, struct registers *registers)
+{
+	const struct value values[] = {
+		[X86_R15] = GET(q, saved, inactive_task_frame, "r15"),
+		[X86_R14] = GET(q, saved, inactive_task_frame, "r14"),
+		[X86_R13] = GET(q, saved, inactive_task_frame, "r13"),
+		[X86_R12] = GET(q, saved, inactive_task_frame, "r12"),
+		[X86_RBP] = GET(q, saved, inactive_task_frame, "bp"),
+		[X86_RBX] = GET(q, saved, inactive_task_frame, "bx"),
+	};
+	uint64_t value;
+
+	for (unsigned number = 0; number < COUNT_OF(values); number++)
+		if (value_peek(q, values[number], &value))
+			register_set(registers, number, value);
+}
+
 static struct fault read_switch_frame(struct query *q, struct value saved, struct frame *frame)
 {
 	const struct {
@@ -82,6 +100,7 @@ static struct fault read_switch_frame(struct query *q, struct value saved, struc
 	}
 	if (frame->registers.value[X86_RIP] < X86_KERNEL_MAP)
 		return corrupt_at(saved.bits, "the task's stack holds no saved frame");
+	add_preserved_registers(q, saved, &frame->registers);
 	frame->interrupted = starts_new_task(q, frame->registers.value[X86_RIP]);
 	return NO_FAULT;
 }

@@ -38,6 +38,10 @@ struct orc_rule {
 bool orc_in_use(struct query *q);
 /* FAULT_ABSENT if no table covers the address. */
 struct fault orc_find(struct query *q, uint64_t pc, struct orc_rule *rule);
+/* Gives each of a module's rules, in order. Code whose rule cannot be read gets ORC_UNDEFINED. */
+void orc_visit(struct query *q, const struct module *module,
+	       void (*visit)(void *context, struct query *q, struct range code, const struct orc_rule *rule),
+	       void *context);
 
 /* Whether the instruction before `address` is a call: any, or a direct one of `function`. */
 bool x86_64_follows_call(struct query *q, uint64_t address);

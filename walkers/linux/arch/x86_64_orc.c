@@ -7,6 +7,8 @@
 
 #define ENTRY_SIZE 6
 #define SAMPLE_ENTRIES 512
+/* Ten times what a distribution's kernel has. */
+#define MAX_ENTRIES 8000000
 
 /*
  * Until 6.2 an entry had two bits of kind and an "end" flag. 6.3 put a "signal" flag before "end"; since
@@ -142,31 +144,46 @@ bool orc_in_use(struct query *q)
 	return kernel_orc(q)->in_use;
 }
 
+static struct fault read_address(struct query *q, const struct orc_table *table, uint64_t index,
+				 uint64_t *address)
+{
+	uint64_t place = table->addresses + 4 * index, offset = 0;
+	struct fault fault = space_read_integer(require_memory(q), place, 4, &offset);
+
+	*address = place + sign_extend(offset, 32);
+	return fault;
+}
+
+static struct fault read_rule(struct query *q, const struct orc_table *table, uint64_t index,
+			      struct orc_rule *rule)
+{
+	uint64_t entry = table->entries + index * ENTRY_SIZE;
+	uint8_t bytes[ENTRY_SIZE];
+	struct fault fault = space_read(require_memory(q), entry, bytes, sizeof(bytes));
+
+	return fault.kind || decode_entry(kernel_orc(q)->format, bytes, rule)
+		       ? fault
+		       : fault_at(FAULT_CORRUPT, entry);
+}
+
 static struct fault search(struct query *q, const struct orc_table *table, uint64_t pc, struct orc_rule *rule)
 {
-	struct space *memory = require_memory(q);
-	uint64_t low = 0, high = table->count, offset;
-	uint8_t bytes[ENTRY_SIZE];
+	uint64_t low = 0, high = table->count, address;
 	struct fault fault = NO_FAULT;
 
 	while (low < high && !fault.kind) {
-		uint64_t middle = low + (high - low) / 2, place = table->addresses + 4 * middle;
+		uint64_t middle = low + (high - low) / 2;
 
-		fault = space_read_integer(memory, place, 4, &offset);
-		if (place + sign_extend(offset, 32) <= pc)
+		fault = read_address(q, table, middle, &address);
+		if (address <= pc)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	if (!fault.kind && !low)
 		return fault_at(FAULT_ABSENT, pc);
-
-	uint64_t entry = table->entries + (low - 1) * ENTRY_SIZE;
-
 	if (!fault.kind)
-		fault = space_read(memory, entry, bytes, sizeof(bytes));
-	if (!fault.kind && !decode_entry(kernel_orc(q)->format, bytes, rule))
-		fault = fault_at(FAULT_CORRUPT, entry);
+		fault = read_rule(q, table, low - 1, rule);
 	return fault_while(q, fault, "cannot read the ORC tables");
 }
 
@@ -197,4 +214,34 @@ struct fault orc_find(struct query *q, uint64_t pc, struct orc_rule *rule)
 	struct fault fault = CAPTURE_FAULT(q, find_module_table(q, module, &table));
 
 	return fault.kind ? fault : search(q, &table, pc, rule);
+}
+
+/* The last entry only marks the end of the code. */
+void orc_visit(struct query *q, const struct module *module,
+	       void (*visit)(void *context, struct query *q, struct range code, const struct orc_rule *rule),
+	       void *context)
+{
+	struct orc_table table = kernel_orc(q)->table;
+	struct orc_rule rule = { ORC_UNDEFINED };
+	uint64_t start = 0, next;
+
+	if (!query_report(q, kernel_orc(q)->fault) ||
+	    (module->name && !query_report(q, CAPTURE_FAULT(q, find_module_table(q, module, &table)))))
+		return;
+	for (uint64_t i = 0; i < MIN(table.count, MAX_ENTRIES); i++) {
+		struct fault fault = read_address(q, &table, i, &next);
+
+		query_step(q);
+		if (!fault.kind && next < start)
+			fault = corrupt_at(table.addresses + 4 * i, "the ORC tables are out of order");
+		if (!fault.kind) {
+			if (start)
+				visit(context, q, (struct range){ start, next - start }, &rule);
+			start = next;
+			fault = read_rule(q, &table, i, &rule);
+		}
+		/* A rule is of no use without the address where it ends. */
+		if (!query_report(q, fault))
+			rule = (struct orc_rule){ ORC_UNDEFINED };
+	}
 }

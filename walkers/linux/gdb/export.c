@@ -1,0 +1,127 @@
+/* The `export-elf` command. */
+#include "core/base/bytes.h"
+#include "core/base/file.h"
+#include "core/memory/live.h"
+#include "core/rows/views.h"
+#include "walkers/linux/gdb/gdb.h"
+#include "walkers/linux/gdb/ports.h"
+
+static bool is_boot_code(struct query *q, uint64_t address)
+{
+	uint64_t start, end;
+
+	return !symbol_address(q, "_sinittext", &start).kind && !symbol_address(q, "_einittext", &end).kind &&
+	       address >= start && address <= end;
+}
+
+const uint32_t *read_instructions(struct query *q, const struct symbol *function, bool big_endian)
+{
+	size_t count = function->size / 4;
+
+	if (count > MAX_FUNCTION_WORDS)
+		return NULL;
+
+	uint32_t *code = NEW_ARRAY(q->scratch, uint32_t, count);
+	struct fault fault = space_read(require_memory(q), function->address, code, 4 * count);
+
+	for (size_t i = 0; i < count; i++)
+		code[i] = decode32(&code[i], big_endian);
+	/* Code that only ran at boot has been freed, and is on no stack. */
+	if (fault.kind && fault.kind != FAULT_UNMAPPED && !is_boot_code(q, function->address))
+		query_report(q, fault);
+	return fault.kind ? NULL : code;
+}
+
+static const struct export_port *find_port(struct query *q)
+{
+	static const struct export_port *const ports[] = { &export_x86_64, &export_arm64, &export_mips };
+
+	for (size_t i = 0; i < COUNT_OF(ports); i++)
+		if (ports[i]->port == linux_arch(q))
+			return ports[i];
+	query_fail(q, "export-elf does not know this processor");
+}
+
+static struct symbol_list functions_among(struct query *q, struct symbol_list symbols)
+{
+	struct symbol_list functions = { 0 };
+
+	FOR_EACH_IN(symbol, symbols) {
+		struct symbol *last = functions.count ? &functions.items[functions.count - 1] : NULL;
+
+		if (!symbol_is_code(symbol) || !symbol->size || (last && last->address == symbol->address))
+			continue;
+		if (last)
+			last->size = MIN(last->size, symbol->address - last->address);
+		PUSH(q->scratch, &functions, *symbol);
+	}
+	return functions;
+}
+
+static void describe_modules(struct query *q, struct exported_file *file)
+{
+	const struct export_port *port = find_port(q);
+	struct dwarf_export *dwarf = dwarf_export_begin(q, file, &port->arguments);
+	const struct module_list *modules;
+	struct frame_table frames;
+	struct fault lost_frames = NO_FAULT;
+
+	query_report(q, target_modules(q, &modules));
+	frames_begin(q, &frames, port->sp, port->return_column);
+	for (size_t i = 0; i <= modules->count; i++) {
+		struct module *module = i ? modules->items[i - 1] : &q->target->main;
+		struct symbol_list symbols = export_symbols(q, file, module);
+		struct fault fault = CAPTURE_FAULT(
+			q, port->describe_frames(q, &frames, module, functions_among(q, symbols)));
+
+		lost_frames = lost_frames.kind ? lost_frames : fault;
+		dwarf_export_module(dwarf, module, symbols);
+	}
+	query_report(q, fault_while(q, lost_frames, "GDB cannot unwind some functions"));
+	dwarf_export_finish(dwarf);
+	frames_finish(&frames);
+	PUSH(q->lasting, &file->sections, { ".debug_frame", frames.section });
+}
+
+static void export_elf(struct query *q, struct value input, struct call *call)
+{
+	const char *path = call_operand(call, 0);
+	struct exported_file file = { 0 };
+
+	if (live_is_rehearsing(q))
+		return;
+
+	struct output_file *output = output_file_create(q, path);
+	struct fault fault = module_load_symbols(q, &q->target->main);
+
+	if (fault.kind || (fault = kernel_image_start(q, &file.image_start)).kind)
+		query_fail_with(q, fault);
+	describe_modules(q, &file);
+
+	uint64_t size = export_write_elf(q, &file, output);
+
+	output_file_commit(q, output);
+	YIELD_ROW(q, call, ABSENT, text_cell(path), unsigned_cell(file.symbols.count),
+		  unsigned_cell(file.type_count), unsigned_cell(file.function_count),
+		  unsigned_cell(file.variable_count), unsigned_cell(size));
+}
+
+const struct command export_elf_command = {
+	.name = "export-elf",
+	.operands = "OUT",
+	.summary = "writes a symbol file for GDB, with DWARF made from the dump",
+	.details = "It holds the symbols of the kernel and its modules, their types and prototypes, the "
+		   "declared\n"
+		   "globals, and tables to unwind stacks. Its addresses are this boot's. Its mode is 0600.\n"
+		   "Then: gdb OUT -ex 'target remote | inquest vmcore gdbserver'",
+	.example = "export-elf kernel.elf",
+	.columns = (const struct column[]){ { "path", CELL_TEXT },
+					    { "symbols", CELL_UNSIGNED },
+					    { "types", CELL_UNSIGNED },
+					    { "prototypes", CELL_UNSIGNED },
+					    { "variables", CELL_UNSIGNED },
+					    { "bytes", CELL_UNSIGNED },
+					    { 0 } },
+	.view = view_as_fields,
+	.walk = export_elf,
+};
