@@ -26,7 +26,7 @@ static const char usage[] =
 	"      --module-btf FILE\n"
 	"                       repeatable: a module's types, as raw BTF in a file of its name, such as "
 	"xfs.btf\n"
-	"      --elf FILE       the vmlinux or executable: its symbols, and its BTF or else its DWARF\n"
+	"      --elf FILE       the vmlinux, executable or zephyr.elf: its symbols, and its BTF or DWARF\n"
 	"      --declarations FILE\n"
 	"                       the types of further globals, as lines such as 'struct net init_net;'\n"
 	"      --sysroot DIR    where the files that a process's core names are\n"
@@ -35,6 +35,7 @@ static const char usage[] =
 	"      --raw ARCH[@ADDRESS]\n"
 	"                       DUMP is bare RAM that starts at this physical address (default 0)\n"
 	"      --kernel N       which kernel, in a dump that holds several\n"
+	"      --dump N         which core dump, in a Zephyr log that holds several (default 1)\n"
 	"      --reader NAME    builtin, or libkdumpfile to read the file through that library\n"
 	"  -h, --help           this text\n"
 	"      --version        the version\n"
@@ -150,6 +151,7 @@ static const struct known_option known_options[] = {
 	{ 0, "part", true },
 	{ 0, "raw", true },
 	{ 0, "kernel", true },
+	{ 0, "dump", true },
 	{ 0, "reader", true },
 	{ 'h', "help", false, print_help },
 	{ 0, "version", false, print_version },
@@ -214,12 +216,23 @@ static void add_command_word(struct parser *parser, const char *word)
 		fputc('"', parser->command);
 }
 
+/* `inquest --elf zephyr.elf offsets` names no dump, so the ELF file stands in for one. */
+static const char *elf_as_dump(const struct options *options)
+{
+	for (size_t i = options->setting_count; i--;)
+		if (!strcmp(options->settings[i].name, "elf"))
+			return options->settings[i].value;
+	return NULL;
+}
+
 static void add_operand(struct parser *parser, const char *word)
 {
-	bool asks_for_help = !strcmp(word, "help") && access(word, F_OK) != 0;
+	bool is_offsets =
+		!strncmp(word, "offsets", strlen("offsets")) && strchr(" |", word[strlen("offsets")]);
+	bool needs_no_dump = (is_offsets || !strcmp(word, "help")) && access(word, F_OK) != 0;
 
 	if (parser->options->dump || parser->options->pid || parser->options->live || parser->in_command ||
-	    asks_for_help)
+	    needs_no_dump)
 		add_command_word(parser, word);
 	else
 		parser->options->dump = word;
@@ -303,6 +316,9 @@ void parse_options(int argc, char **argv, struct options *options)
 	fclose(parser.command);
 	if (options->pid && (options->dump || options->live))
 		reject("--pid takes the place of a dump; a command's own --pid goes after its name", "");
+	if (!options->dump && !options->pid && !options->live &&
+	    (!parser.in_command || strncmp(command, "help", 4) != 0))
+		options->dump = elf_as_dump(options);
 	if (!options->dump && !options->pid && !options->live && !parser.in_command) {
 		fputs(usage, stderr);
 		exit(INQUEST_USAGE);

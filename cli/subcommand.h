@@ -24,6 +24,7 @@ enum {
 	{ "symbols", required_argument, NULL, OPENING_OPTION }, \
 	{ "raw", required_argument, NULL, OPENING_OPTION }, \
 	{ "kernel", required_argument, NULL, OPENING_OPTION }, \
+	{ "dump", required_argument, NULL, OPENING_OPTION }, \
 	{ "reader", required_argument, NULL, OPENING_OPTION }, \
 	{ "format", required_argument, NULL, 'f' }, \
 	{ "json", no_argument, NULL, JSON_OPTION }, \

@@ -207,3 +207,5 @@ libinternal_la_SOURCES += core/memory/live.c
 libinternal_la_SOURCES += core/memory/live.h
 libinternal_la_SOURCES += core/code/origins.c
 libinternal_la_SOURCES += core/code/origins.h
+libinternal_la_SOURCES += core/firmware.c
+libinternal_la_SOURCES += core/firmware.h

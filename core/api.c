@@ -13,7 +13,8 @@
 #include "core/target.h"
 
 static const char *const setting_names[] = {
-	"btf", "module-btf", "declarations", "elf", "kernel", "part", "raw", "symbols", "reader", "sysroot",
+	"btf",	"module-btf", "declarations", "dump",	"elf",	   "kernel",
+	"part", "raw",	      "symbols",      "reader", "sysroot",
 };
 
 const char *inquest_version(void)

@@ -77,5 +77,5 @@ struct image *console_log_open(struct query *q, const struct source *source)
 					 .dump_level = -1,   .census = take_census };
 		return image;
 	}
-	return NULL;
+	return text ? zephyr_log_open(q, text) : NULL;
 }

@@ -53,17 +53,20 @@ static Elf *open_headers(struct query *q, const struct source *source)
 	return open_start(q, source, MIN(size, MAX_HEADERS_SIZE)) ?: elf;
 }
 
-static struct machine machine_of(struct query *q, const struct source *source, const GElf_Ehdr *header)
+static struct machine machine_of(struct query *q, const struct source *source, const GElf_Ehdr *header,
+				 bool is_firmware)
 {
+	const struct arch *for_firmware = firmware_arch_for_elf_machine(header->e_machine);
 	struct machine machine = {
-		.arch = arch_for_elf_machine(header->e_machine),
+		.arch = is_firmware ? for_firmware : arch_for_elf_machine(header->e_machine),
 		.word_size = header->e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
 		.big_endian = header->e_ident[EI_DATA] == ELFDATA2MSB,
 	};
 
 	if (!machine.arch)
-		query_fail(q, "%s is a core of an unsupported machine (ELF machine %u)", source->path,
-			   header->e_machine);
+		query_fail(q, "%s is a core of an unsupported machine (ELF machine %u)%s", source->path,
+			   header->e_machine,
+			   for_firmware ? ". If it ran Zephyr, give --elf zephyr.elf" : "");
 	return machine;
 }
 
@@ -108,7 +111,7 @@ static void mend_qemu_segments(struct segments *segments)
 	segments->unstored = FAULT_MISSING;
 }
 
-struct image *elf_core_open(struct query *q, const struct source *source)
+static struct image *open_core(struct query *q, const struct source *source, bool is_firmware)
 {
 	GElf_Ehdr header;
 
@@ -133,14 +136,14 @@ struct image *elf_core_open(struct query *q, const struct source *source)
 	core->physical = (struct segments){ source, FAULT_ELIDED, FAULT_MISSING };
 	core->image = (struct image){
 		.format = source->descriptor < 0 ? "flattened elf" : "elf",
-		.machine = machine_of(q, source, &header),
+		.machine = machine_of(q, source, &header, is_firmware),
 		.block_size = 4096,
 		.dump_level = -1,
 		.census = take_census,
 	};
 	read_program_headers(q, core, elf);
 
-	struct image *process = process_core_open(q, source, elf, &core->image);
+	struct image *process = is_firmware ? NULL : process_core_open(q, source, elf, &core->image);
 
 	if (process)
 		return process;
@@ -150,4 +153,14 @@ struct image *elf_core_open(struct query *q, const struct source *source)
 		core->physical.outside = FAULT_TRUNCATED;
 	core->image.physical = segments_memory(&core->physical);
 	return &core->image;
+}
+
+struct image *elf_core_open(struct query *q, const struct source *source)
+{
+	return open_core(q, source, false);
+}
+
+struct image *firmware_core_open(struct query *q, const struct source *source)
+{
+	return open_core(q, source, true);
 }

@@ -8,6 +8,12 @@ struct image *kdump_open(struct query *q, const struct source *source);
 /* `description` is ARCH[@ADDRESS]. */
 struct image *raw_open(struct query *q, const struct source *source, const char *description);
 struct image *elf_core_open(struct query *q, const struct source *source);
+/* The same for a machine that runs firmware, which may be one that Linux is not read on. */
+struct image *firmware_core_open(struct query *q, const struct source *source);
+/* Zephyr's core dump, zephyr.elf itself, or anything at all if --elf names such a file. */
+struct image *zephyr_open(struct query *q, const struct source *source);
+/* Its console log, without --elf. */
+struct image *zephyr_log_open(struct query *q, const char *text);
 /* libkdumpfile gives NULL in either case, and says why in `failure`. */
 struct image *kdumpfile_open(struct query *q, const struct source *source, const char **failure);
 

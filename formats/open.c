@@ -45,8 +45,10 @@ struct image *image_open(struct query *q, const char *path)
 	if (!builtin)
 		return open_through_libkdumpfile(q, source);
 
-	struct image *image = raw ? NULL : kdump_open(q, source);
+	struct image *image = zephyr_open(q, source);
 
+	if (!image && !raw)
+		image = kdump_open(q, source);
 	if (image)
 		return image;
 	if (target_setting(q->target, "part"))

@@ -27,7 +27,9 @@ struct image *raw_open(struct query *q, const struct source *source, const char 
 		.format = "raw", .block_size = BLOCK_SIZE, .dump_level = -1, .census = take_census
 	};
 	if (!machine_from_name(name, &raw->image.machine))
-		query_fail_usage(q, "--raw takes x86_64, arm64, mips, mipsel, mips64 or mips64el, not '%s'",
+		query_fail_usage(q,
+				 "--raw takes x86_64, arm64, mips, mipsel, mips64 or mips64el, not '%s'; for "
+				 "Zephyr, give --elf zephyr.elf too",
 				 name);
 	if (*at && (!parse_number(at + 1, 10, &start) || start % BLOCK_SIZE || start + source->size < start))
 		query_fail_usage(q, "--raw takes the address of a page, as in %s@0x40000000, not '%s'", name,

@@ -1,10 +1,12 @@
 #include "walkers/linux/linux.h"
 #include "walkers/process/process.h"
+#include "walkers/zephyr/zephyr.h"
 
 const struct system *const systems[] = {
 	&linux_system,
 	&linux_log_system,
 	&process_system,
+	&zephyr_system,
 	NULL,
 };
 

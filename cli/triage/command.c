@@ -32,8 +32,8 @@ static const char usage[] =
 	"                       the limit for each dump (default 300)\n"
 	"      --memory MIB     the limit for each dump (default 4096)\n"
 	"\n"
-	"--elf, --btf, --module-btf, --symbols, --declarations, --sysroot, --raw, --kernel and --reader\n"
-	"apply to each dump.\n"
+	"--elf, --btf, --module-btf, --symbols, --declarations, --sysroot, --raw, --kernel, --dump and\n"
+	"--reader apply to each dump.\n"
 	"\n"
 	"Exit status: 0 complete, 1 failed (no file could be read, or an output could not be written),\n"
 	"2 wrong usage, 3 partial (some file or part of one could not be read), 4 a new crash.\n";

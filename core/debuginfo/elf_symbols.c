@@ -135,11 +135,22 @@ struct symbol *object_symbols(struct query *q, const struct object *object, size
 	return symbols;
 }
 
+void object_add_spans(struct query *q, const struct object *object, struct symbol_table *table)
+{
+	GElf_Shdr section;
+
+	for (Elf_Scn *next = NULL; (next = elf_nextscn(object->elf, next));)
+		if (gelf_getshdr(next, &section) && section.sh_flags & SHF_ALLOC &&
+		    !(section.sh_flags & SHF_TLS))
+			PUSH(&q->target->arena, &table->spans,
+			     { section.sh_addr + object->bias,
+			       section.sh_addr + object->bias + section.sh_size });
+}
+
 struct symbol_table *object_symbol_table(struct query *q, const struct object *object)
 {
 	size_t count;
 	struct symbol *symbols = object_symbols(q, object, &count);
-	GElf_Shdr section;
 
 	for (size_t i = 0; i < count; i++)
 		if (tolower(symbols[i].type) != 'a')
@@ -147,12 +158,6 @@ struct symbol_table *object_symbol_table(struct query *q, const struct object *o
 
 	struct symbol_table *table = symbol_table_from_array(q, symbols, count);
 
-	/* A symbol without a size ends with its section. */
-	for (Elf_Scn *next = NULL; (next = elf_nextscn(object->elf, next));)
-		if (gelf_getshdr(next, &section) && section.sh_flags & SHF_ALLOC &&
-		    !(section.sh_flags & SHF_TLS))
-			PUSH(&q->target->arena, &table->spans,
-			     { section.sh_addr + object->bias,
-			       section.sh_addr + object->bias + section.sh_size });
+	object_add_spans(q, object, table);
 	return table;
 }

@@ -61,3 +61,5 @@ const struct type *object_variable_type(struct query *q, struct object *object, 
 struct symbol *object_symbols(struct query *q, const struct object *object, size_t *count);
 /* The same moved by the bias, as a table that covers what the object loads. */
 struct symbol_table *object_symbol_table(struct query *q, const struct object *object);
+/* Makes a table cover the object's sections, so that a symbol without a size ends with its own. */
+void object_add_spans(struct query *q, const struct object *object, struct symbol_table *table);

@@ -15,6 +15,8 @@ KERNELS = [
     ("mips64el-6.1", "ram.raw", "--raw", "mips64el", "--btf", "vmlinux.btf", "--symbols", "System.map"),
     ("mipsel-6.1", "ram.raw", "--raw", "mipsel", "--btf", "vmlinux.btf", "--symbols", "System.map"),
 ]
+# Their paths are tried in tests/cli/test_zephyr_threads.py.
+ZEPHYR_STRUCTS = {"k_thread", "k_mutex", "z_kernel", "z_heap", "sys_heap", "_cpu", "_dnode", "rbnode"}
 
 
 def test_every_path_resolves_on_some_kernel():
@@ -22,7 +24,8 @@ def test_every_path_resolves_on_some_kernel():
     for name, *arguments in KERNELS:
         listing = subprocess.check_output([PROGRAM.parent / "tests/list-paths", *arguments], cwd=guest(name), text=True)
         for line in listing.splitlines():
-            (resolved if line[0] == "1" else unresolved).add(line[2:].strip())
+            if line.split()[1] not in ZEPHYR_STRUCTS:
+                (resolved if line[0] == "1" else unresolved).add(line[2:].strip())
     lines = Path(__file__).with_name("paths-of-other-kernels.txt").read_text().splitlines()
     excused = {line for line in lines if line and not line.startswith("#")}
     assert len(resolved) > 100

@@ -1,0 +1,19 @@
+/* What went wrong, in the words of the report. */
+#pragma once
+
+#include "walkers/zephyr/unwind.h"
+
+struct crash {
+	bool happened;
+	int64_t cpu; /* or UNKNOWN_CPU */
+	uint64_t thread; /* or 0 */
+	const char *kind, *title, *signature; /* the last is NULL if there was no crash */
+	bool is_bad_call; /* pc is no code */
+};
+
+const struct crash *crash_of(struct query *q);
+/* "CPU exception: invalid opcode", "kernel panic". */
+const char *reason_text(struct query *q, const struct firmware_dump *dump);
+
+/* The `findings` of the report. */
+struct cell zephyr_findings(struct query *q);

@@ -1,0 +1,167 @@
+/* What a thread is doing, and what it waits for. */
+#include "walkers/zephyr/unwind.h"
+
+#define MAX_OWNER_CHAIN 1024
+
+/* An object that the linker did not place shows its type by the function that its waiter is in. */
+static const struct wait_kind {
+	const char *tag, *name, *function, *queue;
+} wait_kinds[] = {
+	{ "k_mutex", "mutex", "z_impl_k_mutex_lock", "wait_q" },
+	{ "k_sem", "semaphore", "z_impl_k_sem_take", "wait_q" },
+	{ "k_thread", "join", "z_impl_k_thread_join", "join_queue" },
+	{ "k_msgq", "message queue", "z_impl_k_msgq_get", "wait_q" },
+	{ "k_msgq", "message queue", "z_impl_k_msgq_put", "wait_q" },
+	{ "k_queue", "queue", "z_impl_k_queue_get", "wait_q" },
+	{ "k_stack", "stack", "z_impl_k_stack_pop", "wait_q" },
+	{ "k_condvar", "condition variable", "z_impl_k_condvar_wait", "wait_q" },
+	{ "k_event", "event", "k_event_wait_internal", "wait_q" },
+	{ "k_timer", "timer", "z_impl_k_timer_status_sync", "wait_q" },
+	{ "k_mem_slab", "memory slab", "k_mem_slab_alloc", "wait_q" },
+	{ "k_heap", "heap", "k_heap_aligned_alloc", "wait_q" },
+	{ "k_work_q", "work queue", "work_queue_main", "notifyq" },
+	{ "k_pipe", "pipe" },
+	{ "k_mbox", "mailbox" },
+	{ NULL, "poll", "z_impl_k_poll" },
+};
+
+static enum yes_no has_timeout(struct query *q, uint64_t thread)
+{
+	uint64_t next;
+
+	if (!HAS(q, k_thread, "base.timeout"))
+		return NO;
+	return !value_peek(q, THREAD(q, thread, "base.timeout.node.next"), &next) ? UNKNOWN : next ? YES : NO;
+}
+
+/* In a tree that does not say what the bit means, a thread that has run can only be sleeping. */
+static const char *name_of_shared_bit(struct query *q, uint64_t thread)
+{
+	struct frame frame;
+
+	if (has_sleeping_bit(q) != UNKNOWN)
+		return has_sleeping_bit(q) == YES ? "sleeping" : "prestart";
+	if (saved_frame(q, thread, &frame).kind || !is_code(q, frame_pc(q, &frame)))
+		return "prestart or sleeping";
+	return is_thread_start(q, frame_pc(q, &frame)) ? "prestart" : "sleeping";
+}
+
+/* Before 4.1, k_sleep() suspends the thread and sets a timeout. */
+static const char *name_of_suspension(struct query *q, uint64_t thread)
+{
+	enum yes_no asleep = has_sleeping_bit(q) == YES ? NO : has_timeout(q, thread);
+
+	return asleep == YES ? "sleeping" : asleep == NO ? "suspended" : "suspended or sleeping";
+}
+
+const char *thread_state(struct query *q, uint64_t thread)
+{
+	uint64_t bits;
+
+	if (!value_get(q, THREAD(q, thread, "base.thread_state"), &bits))
+		return NULL;
+	if (thread_cpu(q, thread) != UNKNOWN_CPU || thread == fault_site(q)->thread)
+		return "running";
+	if (bits & THREAD_DEAD)
+		return "dead";
+	if (bits & THREAD_ABORTING)
+		return "aborting";
+	if (bits & THREAD_SUSPENDED && !(bits & THREAD_PENDING))
+		return name_of_suspension(q, thread);
+	if (bits & (THREAD_SUSPENDED | THREAD_SUSPENDING))
+		return "suspended";
+	if (bits & THREAD_PENDING)
+		return "pending";
+	if (bits & THREAD_PRESTART_OR_SLEEPING)
+		return name_of_shared_bit(q, thread);
+	/* An idle thread is in no queue, and can always run. */
+	return bits & THREAD_DUMMY ? "dummy" : "ready";
+}
+
+struct cell thread_flags_cell(struct query *q, struct value thread)
+{
+	static const char *const names[] = { "dummy",	  "pending",  NULL,	    "dead",
+					     "suspended", "aborting", "suspending", "queued" };
+	uint64_t bits = value_or(q, GET(q, thread, k_thread, "base.thread_state"), 0);
+	ARRAY(struct cell) flags = { 0 };
+
+	for (size_t bit = 0; bit < COUNT_OF(names); bit++)
+		if (bits >> bit & 1)
+			PUSH(q->scratch, &flags,
+			     text_cell(names[bit] ?: name_of_shared_bit(q, value_or(q, thread, 0))));
+	return list_cell(flags.items, flags.count);
+}
+
+static const struct wait_kind *kind_by_tag(const char *tag)
+{
+	for (size_t i = 0; tag && i < COUNT_OF(wait_kinds); i++)
+		if (wait_kinds[i].tag && equal(wait_kinds[i].tag, tag))
+			return &wait_kinds[i];
+	return NULL;
+}
+
+static const struct wait_kind *kind_by_stack(struct query *q, uint64_t thread)
+{
+	frame_list frames = peek_frames(q, thread);
+
+	FOR_EACH_IN(frame, frames) {
+		const char *function = function_of(q, frame);
+
+		for (size_t i = 0; i < COUNT_OF(wait_kinds); i++)
+			if (wait_kinds[i].function && equal(wait_kinds[i].function, function))
+				return &wait_kinds[i];
+	}
+	return NULL;
+}
+
+/* k_thread_join() ends in a jump to the scheduler, which leaves no frame to tell by. */
+static struct kernel_object joined_thread(struct query *q, uint64_t queue)
+{
+	uint64_t thread;
+
+	if (value_peek(q, CONTAINER_OF(q, value_number(q, queue), k_thread, "join_queue"), &thread) &&
+	    thread_id(q, thread))
+		return (struct kernel_object){ "k_thread", thread };
+	return (struct kernel_object){ NULL, queue };
+}
+
+struct wait thread_wait(struct query *q, uint64_t thread)
+{
+	struct wait wait = { value_or(q, THREAD(q, thread, "base.pended_on"), 0) };
+	uint64_t offset;
+
+	if (!wait.queue)
+		return wait;
+
+	struct kernel_object object = static_object_at(q, wait.queue);
+
+	if (!object.tag)
+		object = joined_thread(q, wait.queue);
+
+	const struct wait_kind *kind = object.tag ? kind_by_tag(object.tag) : kind_by_stack(q, thread);
+
+	if (!object.tag && kind && kind->queue &&
+	    value_peek(q, path_offset(q, path_compile(q, kind->tag, kind->queue)), &offset))
+		object = (struct kernel_object){ kind->tag, wait.queue - offset };
+	wait.kind = kind ? kind->name : object.tag;
+	wait.object = object.address;
+	if (object.tag && equal(object.tag, "k_mutex"))
+		wait.owner = value_or(q, GET(q, value_number(q, wait.object), k_mutex, "owner"), 0);
+	if (object.tag && equal(object.tag, "k_thread"))
+		wait.owner = wait.object;
+	return wait;
+}
+
+bool thread_is_deadlocked(struct query *q, uint64_t thread)
+{
+	struct map seen = { 0 };
+	uint64_t link = thread;
+
+	while (link && seen.count < MAX_OWNER_CHAIN && has_timeout(q, link) != YES &&
+	       map_add(q->scratch, &seen, link)) {
+		(void)CAPTURE_FAULT(q, link = thread_wait(q, link).owner);
+		if (link == thread)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,235 @@
+/* Stacks, by the ELF file's call frame information, and through the entry code of exceptions. */
+#include "walkers/zephyr/unwind.h"
+
+#include "core/arch/arm.h"
+#include "core/arch/arm64.h"
+#include "core/arch/mips.h"
+#include "core/arch/riscv.h"
+#include "core/debuginfo/cfi.h"
+
+#define STACK_ENDS fault_at(FAULT_ABSENT, 0)
+#define MAX_FRAMES 4096
+
+struct unwinding {
+	uint64_t thread;
+	struct frame innermost;
+};
+
+static bool is_one_of(const char *name, const char *const *names)
+{
+	while (*names && !equal(*names, name))
+		names++;
+	return *names;
+}
+
+bool is_code(struct query *q, uint64_t address)
+{
+	struct symbol symbol;
+
+	return address && !symbol_at(q, address, &symbol).kind && symbol_is_code(&symbol);
+}
+
+/* A compiler gives each function a size, and Zephyr's assembly macros give none. */
+bool is_assembly(struct query *q, uint64_t address)
+{
+	static const char *const entries[] = { "_isr_wrapper", "_interrupt_enter", "_exception_enter",
+					       "z_arm64_exit_exc", NULL };
+	struct symbol symbol;
+
+	if (symbol_at(q, address, &symbol).kind || !symbol_is_code(&symbol))
+		return false;
+
+	const struct symbol *own = firmware_symbol(firmware(q), symbol.name);
+
+	return (own && !own->size) || is_one_of(symbol.name, entries);
+}
+
+const char *function_of(struct query *q, const struct frame *frame)
+{
+	struct symbol symbol;
+
+	if (!frame_pc(q, frame) || symbol_at(q, frame_lookup_pc(q, frame), &symbol).kind ||
+	    !symbol_is_code(&symbol))
+		return "";
+	return arena_strndup(q->scratch, symbol.name, strcspn(symbol.name, "."));
+}
+
+static const char *const thread_starts[] = { "z_thread_entry", "z_x86_thread_entry_wrapper",
+					     "arch_user_mode_enter", NULL };
+
+bool is_thread_start(struct query *q, uint64_t pc)
+{
+	struct symbol symbol;
+
+	return !symbol_at(q, pc, &symbol).kind && symbol.address == pc &&
+	       is_one_of(symbol.name, thread_starts);
+}
+
+static bool is_outermost(struct query *q, const struct frame *frame)
+{
+	static const char *const first[] = { "z_thread_entry", "z_cstart", "smp_init_top", NULL };
+
+	return is_one_of(function_of(q, frame), first) ||
+	       (frame->interrupted && is_thread_start(q, frame_pc(q, frame)));
+}
+
+/* A call to a bad address has done nothing but note where to return. */
+static struct fault undo_call(struct query *q, const struct frame *frame, struct frame *caller)
+{
+	const struct arch *arch = q->target->machine.arch;
+	int link = arch == &arm_arch	   ? ARM_LR
+		   : arch == &arm64_arch   ? ARM64_LR
+		   : arch == &riscv32_arch ? RISCV_RA
+		   : arch == &mips_arch	   ? MIPS_RA
+					   : -1;
+	uint64_t *values = caller->registers.value;
+
+	caller->registers = frame->registers;
+	caller->registers.known &=
+		dwarf_registers_of(arch)->preserved | (uint64_t)1 << arch->pc | (uint64_t)1 << arch->sp;
+	/* A return to an overwritten address ends up in the same state. */
+	caller->guessed = frame_pc(q, frame) != 0;
+	if (link >= 0) {
+		values[arch->pc] = values[link];
+		return NO_FAULT;
+	}
+	values[arch->sp] += q->target->machine.word_size;
+	return space_read_word(require_memory(q), frame_sp(q, frame), &values[arch->pc]);
+}
+
+/* arm64 and RISC-V jump to the handler of k_oops(), which leaves a stale return address in its place. */
+static void skip_stale_return(struct query *q, const struct frame *frame, struct frame *caller)
+{
+	const struct arch *arch = q->target->machine.arch;
+	const char *function = function_of(q, frame);
+	struct registers saved = caller->registers;
+
+	if ((arch != &arm64_arch && arch != &riscv32_arch) ||
+	    !(strstr(function, "fatal_error") || strstr(function, "kernel_oops")))
+		return;
+	if (read_exception_frame(q, frame_sp(q, caller), &saved) && is_code(q, saved.value[arch->pc]) &&
+	    saved.value[arch == &arm64_arch ? ARM64_LR : RISCV_RA] == frame_pc(q, caller))
+		*caller = (struct frame){ saved, .interrupted = true };
+}
+
+static struct fault leave_function(struct query *q, const struct unwinding *unwinding,
+				   const struct frame *frame, struct frame *caller)
+{
+	bool is_cortex_m = q->target->machine.arch == &arm_arch;
+	struct fault fault = cfi_step(q, firmware(q)->object, require_memory(q), frame, caller);
+	bool is_entry_code = (fault.kind == FAULT_UNSUPPORTED || fault.kind == FAULT_ABSENT) &&
+			     !frame->interrupted && is_assembly(q, frame_lookup_pc(q, frame));
+
+	if (is_cortex_m && is_entry_code)
+		return cortex_m_leave_handler(q, unwinding->thread, &unwinding->innermost, frame, caller);
+	if (is_cortex_m && !fault.kind && cortex_m_is_exception_return(frame_pc(q, caller))) {
+		struct frame returning = *caller;
+
+		return cortex_m_leave_handler(q, unwinding->thread, &unwinding->innermost, &returning,
+					      caller);
+	}
+	if (is_entry_code)
+		return cross_exception(q, unwinding->thread, frame, caller) ? NO_FAULT : fault;
+	if (!fault.kind)
+		skip_stale_return(q, frame, caller);
+	return fault;
+}
+
+static struct fault check_caller(struct query *q, const struct frame *frame, const struct frame *caller)
+{
+	uint64_t sp = frame_sp(q, frame), caller_sp = frame_sp(q, caller);
+
+	if (caller->interrupted)
+		return NO_FAULT; /* a handler can have a stack of its own */
+	if (!is_code(q, frame_pc(q, caller) - 1))
+		return corrupt_at(sp, "the stack holds no return address where it should");
+	if (caller_sp < sp || (caller_sp == sp && frame_pc(q, caller) == frame_pc(q, frame)))
+		return corrupt_at(sp, "the stack loops");
+	return NO_FAULT;
+}
+
+static struct fault step(struct query *q, const struct unwinding *unwinding, const struct frame *frame,
+			 struct frame *caller)
+{
+	const struct arch *arch = q->target->machine.arch;
+
+	if (is_outermost(q, frame))
+		return STACK_ENDS;
+	if (!register_known(&frame->registers, arch->sp))
+		return (struct fault){ FAULT_MISSING, 0,
+				       "the dump has neither the stack pointer nor the exception's frame" };
+
+	struct fault fault = frame->interrupted && !is_code(q, frame_pc(q, frame))
+				     ? undo_call(q, frame, caller)
+				     : leave_function(q, unwinding, frame, caller);
+
+	if (fault.kind)
+		return fault;
+	caller->registers.value[arch->pc] = code_address(q, frame_pc(q, caller));
+	return check_caller(q, frame, caller);
+}
+
+frame_list frames_from(struct query *q, uint64_t thread, struct frame frame)
+{
+	struct unwinding unwinding = { thread, frame };
+	frame_list frames = { 0 };
+
+	for (;;) {
+		struct frame caller = { 0 };
+		struct fault fault = step(q, &unwinding, &frame, &caller);
+
+		query_step(q);
+		PUSH(q->scratch, &frames, frame);
+		if (!fault.kind && frames.count == MAX_FRAMES)
+			fault = fault_printf(q, FAULT_UNSUPPORTED, "only the innermost %d frames are shown",
+					     MAX_FRAMES);
+		if (!query_report(q, fault))
+			return frames;
+		caller.guessed |= frame.guessed;
+		frame = caller;
+	}
+}
+
+struct fault thread_frame(struct query *q, uint64_t thread, struct frame *frame)
+{
+	const struct fault_site *site = fault_site(q);
+	const struct firmware_dump *dump = firmware(q)->dump;
+	int64_t cpu = thread_cpu(q, thread);
+
+	if (dump && thread == site->thread) {
+		*frame = site->frame;
+		return frame->registers.known
+			       ? NO_FAULT
+			       : (struct fault){ FAULT_UNSUPPORTED, 0,
+						 dump->register_problem
+							 ?: "the dump was taken without an exception, so it "
+							    "has no registers" };
+	}
+	if (cpu == UNKNOWN_CPU)
+		return saved_frame(q, thread, frame);
+	FOR_EACH_IN(other, firmware(q)->cpus) {
+		if (other->number == (uint64_t)cpu) {
+			*frame = (struct frame){ other->registers, .interrupted = true };
+			return NO_FAULT;
+		}
+	}
+	return fault_printf(q, FAULT_UNSUPPORTED,
+			    "where it is running is unknown: the dump lacks the registers of CPU %" PRId64,
+			    cpu);
+}
+
+frame_list thread_frames(struct query *q, uint64_t thread)
+{
+	struct frame frame;
+
+	return query_report(q, thread_frame(q, thread, &frame)) ? frames_from(q, thread, frame)
+								: (frame_list){ 0 };
+}
+
+frame_list peek_frames(struct query *q, uint64_t thread)
+{
+	frame_list frames;
+
+	(void)CAPTURE_FAULT(q, frames = thread_frames(q, thread));
+	return frames;
+}
