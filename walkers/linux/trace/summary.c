@@ -5,6 +5,8 @@
 
 struct function_total {
 	const struct traced_function *function;
+	const struct trace_instance *instance; /* two of them may have recorded the same call */
+	struct function_total *in_other_instance;
 	uint64_t calls, returns, total_time, longest_time;
 	struct cell first, last;
 	struct map callers; /* a caller's start -> its calls */
@@ -16,16 +18,21 @@ struct totals {
 };
 
 static struct function_total *total_for(struct query *q, struct totals *totals,
-					const struct traced_function *function)
+					const struct traced_function *function,
+					const struct trace_instance *instance)
 {
 	struct map_entry *entry = map_insert(q->lasting, &totals->by_start, function->start);
+	struct function_total *total = entry->pointer;
 
-	if (!entry->pointer) {
-		entry->pointer = arena_copy(q->lasting, &(struct function_total){ function },
-					    sizeof(struct function_total));
-		PUSH(q->lasting, &totals->list, entry->pointer);
+	while (total && total->instance != instance)
+		total = total->in_other_instance;
+	if (!total) {
+		total = NEW(q->lasting, struct function_total);
+		*total = (struct function_total){ function, instance, entry->pointer };
+		entry->pointer = total;
+		PUSH(q->lasting, &totals->list, total);
 	}
-	return entry->pointer;
+	return total;
 }
 
 static void add_record(struct query *q, struct trace_names *names, const struct trace_record *record,
@@ -37,7 +44,8 @@ static void add_record(struct query *q, struct trace_names *names, const struct 
 	if (!calls && !returns)
 		return;
 
-	struct function_total *total = total_for(q, totals, function_at(q, names, record->ip));
+	struct function_total *total =
+		total_for(q, totals, function_at(q, names, record->ip), record->instance);
 
 	total->calls += calls;
 	total->last = trace_time_cell(record->instance, record->time);
@@ -58,7 +66,7 @@ static int compare_totals(const void *a, const void *b)
 	const struct function_total *first = *(struct function_total *const *)a,
 				    *second = *(struct function_total *const *)b;
 
-	return COMPARE(second->calls, first->calls) ?: strcmp(first->function->name, second->function->name);
+	return COMPARE(second->calls, first->calls) ?: strcmp(first->function->name, second->function->name) ?: strcmp(first->instance->name, second->instance->name);
 }
 
 static const char *commonest_caller(struct query *q, struct trace_names *names, const struct map *callers)
@@ -86,12 +94,12 @@ static void walk_summary(struct query *q, struct value input, struct call *call)
 	FOR_EACH_IN(entry, totals.list) {
 		const struct function_total *total = *entry;
 
-		YIELD_ROW(q, call, ABSENT, text_cell(total->function->name),
-			  text_cell(total->function->module), unsigned_cell(total->calls),
-			  total->returns ? unsigned_cell(total->total_time) : NULL_CELL,
-			  total->returns ? unsigned_cell(total->longest_time) : NULL_CELL, total->first,
-			  total->last,
-			  text_cell(commonest_caller(q, trace_names_of(reader), &total->callers)));
+		YIELD_ROW(
+			q, call, ABSENT, text_cell(total->function->name), text_cell(total->function->module),
+			text_cell(total->instance->name), unsigned_cell(total->calls),
+			total->returns ? unsigned_cell(total->total_time) : NULL_CELL,
+			total->returns ? unsigned_cell(total->longest_time) : NULL_CELL, total->first,
+			total->last, text_cell(commonest_caller(q, trace_names_of(reader), &total->callers)));
 	}
 }
 
@@ -101,6 +109,7 @@ const struct command trace_summary_command = {
 		(const struct column[]){
 			{ "function", CELL_TEXT },
 			{ "module", CELL_TEXT },
+			{ "instance", CELL_TEXT },
 			{ "calls", CELL_UNSIGNED },
 			{ "total_ns", CELL_UNSIGNED },
 			{ "longest_ns", CELL_UNSIGNED },
