@@ -48,6 +48,7 @@ check_PROGRAMS += tests/unit/test_values
 check_PROGRAMS += tests/unit/test_x86_64_paging
 check_PROGRAMS += tests/unit/test_linked_structures
 check_PROGRAMS += tests/unit/test_log_buffers
+check_PROGRAMS += tests/unit/test_trace_buffers
 check_PROGRAMS += tests/unit/test_libkdumpfile
 check_PROGRAMS += tests/unit/test_bpftool
 tests_unit_test_libkdumpfile_LDADD = $(LDADD) $(KDUMPFILE_LIBS)

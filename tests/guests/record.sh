@@ -39,7 +39,7 @@ refusals() {
 }
 
 life_cycle() {
-	live start record vfs_read do_sys_openat2 xfs:xfs_file_open "0x$(grep -m 1 ' t_show$' /proc/kallsyms | cut -d ' ' -f 1)"
+	live start record vfs_read do_sys_openat2 xfs:xfs_file_open "0x$(grep -m 1 ' c_next$' /proc/kallsyms | cut -d ' ' -f 1)"
 	make_calls 0
 	make_calls 1
 	live second record vfs_write

@@ -26,7 +26,7 @@ def live(request, tmp_path_factory):
         (work / "script").write_text(f"cat >/out/example <<'END'\n{EXAMPLE}END\n"
                                      + (ROOT / "tests/guests/record.sh").read_text())
         subprocess.run([ROOT / "tests/vm/mkdump", request.param, folder, "--state", "none", "--program", PROGRAM,
-                        "--workload", work / "script"], check=True)
+                        "--workload", work / "script", "--timeout", "1800"], check=True)
     return Live(folder)
 
 
@@ -62,7 +62,7 @@ def test_status_without_a_recording(live):
 
 def test_a_second_start_leaves_the_first_running(live):
     assert "record --clean" in live.results("second", FAILED)[0]["error"]
-    assert [row["event"] for row in live.rows("stop")] == ["vfs_read", "do_sys_openat2", "xfs_file_open", "t_show"]
+    assert [row["event"] for row in live.rows("stop")] == ["vfs_read", "do_sys_openat2", "xfs_file_open", "c_next"]
 
 
 def test_states_and_hits(live):

@@ -7,8 +7,12 @@
 static struct traced_function look_up_function(struct query *q, uint64_t address)
 {
 	struct symbol symbol;
+	struct fault fault = symbol_at(q, address, &symbol);
 
-	if (symbol_at(q, address, &symbol).kind || symbol.type == 'A')
+	/* The address is still a fact, so the fault must not go to the cell that happens to ask first. */
+	if (fault.kind > FAULT_ABSENT)
+		outcome_add(q, q->outcome, (struct reported_fault){ fault });
+	if (fault.kind || symbol.type == 'A')
 		return (struct traced_function){ arena_printf(q->lasting, "0x%" PRIx64, address),
 						 .start = address };
 	return (struct traced_function){ arena_strdup(q->lasting, symbol.name), symbol.module->name,

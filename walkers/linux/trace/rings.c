@@ -97,15 +97,30 @@ struct trace_rings trace_rings(struct query *q, const struct trace_filter *filte
 	return rings;
 }
 
+/* The kernel's counters are longs, some of them signed, that wrap. */
+static struct value as_count(struct query *q, struct value counter)
+{
+	return value_mask(q, counter, low_bits(8 * q->target->machine.word_size));
+}
+
 struct value ring_overwritten(struct query *q, const struct trace_ring *ring)
 {
-	return value_scalar(q, GET(q, ring->buffer, ring_buffer_per_cpu, "overrun.a.counter"));
+	return as_count(q, GET(q, ring->buffer, ring_buffer_per_cpu, "overrun.a.counter"));
 }
 
 struct value ring_dropped(struct query *q, const struct trace_ring *ring)
 {
-	return value_add(q, GET(q, ring->buffer, ring_buffer_per_cpu, "dropped_events.a.counter"),
-			 GET(q, ring->buffer, ring_buffer_per_cpu, "commit_overrun.a.counter"));
+	return value_add(q,
+			 as_count(q, GET(q, ring->buffer, ring_buffer_per_cpu, "dropped_events.a.counter")),
+			 as_count(q, GET(q, ring->buffer, ring_buffer_per_cpu, "commit_overrun.a.counter")));
+}
+
+struct value ring_unread(struct query *q, const struct trace_ring *ring)
+{
+	struct value written = GET(q, ring->buffer, ring_buffer_per_cpu, "entries.a.counter");
+	struct value consumed = GET(q, ring->buffer, ring_buffer_per_cpu, "read");
+
+	return as_count(q, value_subtract(q, written, value_add(q, ring_overwritten(q, ring), consumed)));
 }
 
 struct page_walk walk_pages(struct query *q, const struct trace_ring *ring)
@@ -122,10 +137,9 @@ struct page_walk walk_pages(struct query *q, const struct trace_ring *ring)
 /* The kernel notes the count each time that the reader takes a page. */
 static uint64_t overwritten_since_read(struct query *q, const struct trace_ring *ring)
 {
-	return value_or(q,
-			value_subtract(q, ring_overwritten(q, ring),
-				       GET(q, ring->buffer, ring_buffer_per_cpu, "last_overrun")),
-			0);
+	struct value noted = GET(q, ring->buffer, ring_buffer_per_cpu, "last_overrun");
+
+	return value_or(q, as_count(q, value_subtract(q, ring_overwritten(q, ring), noted)), 0);
 }
 
 /*

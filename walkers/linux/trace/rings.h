@@ -28,6 +28,8 @@ bool older_page(struct query *q, struct page_walk *walk, struct ring_page *page)
 /* Records that were overwritten by newer ones, and those that found no room. */
 struct value ring_overwritten(struct query *q, const struct trace_ring *ring);
 struct value ring_dropped(struct query *q, const struct trace_ring *ring);
+/* How many it holds, by the kernel's counters. */
+struct value ring_unread(struct query *q, const struct trace_ring *ring);
 
 /* A copy of a page, and a place in it. */
 struct page_cursor {

@@ -125,21 +125,18 @@ static void yield_buffer(struct query *q, struct call *call, const struct trace_
 {
 	struct value array = ring->instance->array;
 	struct value overwritten = ring_overwritten(q, ring), dropped = ring_dropped(q, ring);
-	struct value written = GET(q, ring->buffer, ring_buffer_per_cpu, "entries.a.counter");
 	struct value consumed = GET(q, ring->buffer, ring_buffer_per_cpu, "read");
 	struct value pages = GET(q, ring->buffer, ring_buffer_per_cpu, "nr_pages");
 	struct cell on = value_cell(
 		q, CELL_BOOL, GET(q, array, trace_array, "array_buffer.buffer.record_disabled.counter"));
 
 	on.number = !on.number;
-	YIELD_ROW(
-		q, call, ABSENT, text_cell(ring->instance->name), unsigned_cell(ring->cpu),
-		value_cell(q, CELL_TEXT, GET(q, array, trace_array, "current_trace.name")), on,
-		value_cell(q, CELL_UNSIGNED, value_scale(q, pages, ring->page_size / KIB)),
-		value_cell(q, CELL_UNSIGNED, value_subtract(q, written, value_add(q, overwritten, consumed))),
-		value_cell(q, CELL_UNSIGNED, consumed), value_cell(q, CELL_UNSIGNED, overwritten),
-		value_cell(q, CELL_UNSIGNED, dropped),
-		value_cell(q, CELL_UNSIGNED, value_add(q, overwritten, dropped)));
+	YIELD_ROW(q, call, ABSENT, text_cell(ring->instance->name), unsigned_cell(ring->cpu),
+		  value_cell(q, CELL_TEXT, GET(q, array, trace_array, "current_trace.name")), on,
+		  value_cell(q, CELL_UNSIGNED, value_scale(q, pages, ring->page_size / KIB)),
+		  value_cell(q, CELL_UNSIGNED, ring_unread(q, ring)), value_cell(q, CELL_UNSIGNED, consumed),
+		  value_cell(q, CELL_UNSIGNED, overwritten), value_cell(q, CELL_UNSIGNED, dropped),
+		  value_cell(q, CELL_UNSIGNED, value_add(q, overwritten, dropped)));
 }
 
 static void walk_buffers(struct query *q, struct value input, struct call *call)
