@@ -32,8 +32,10 @@ make_calls() {
 refusals() {
 	live refused record vfs_read jiffies vfs_raed start_kernel vfs_read+5 do_int3 t_show ftrace_location
 	snapshot refused
-	# There is not this much memory, which only the kernel can say.
-	live failed record --buffer 4000000 vfs_read
+	# Only the kernel can refuse these: too large a buffer, and a second probe under a name that it does not know.
+	live too-large record --buffer 4000000 vfs_read
+	sed 's/ vfs_write$/ renamed/' /proc/kallsyms >/tmp/symbols
+	live failed --symbols /tmp/symbols record vfs_read renamed
 	snapshot failed
 	live nothing record --status
 }
@@ -93,6 +95,7 @@ other_tracers() {
 		(cd /out/truth && record_instance "$name" "$TRACING/instances/$name")
 	done
 	cd /out || return
+	live others -c trace -c 'trace --buffers'
 }
 
 cd /out || return

@@ -7,13 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from support import COMPLETE, FAILED, PARTIAL, PROGRAM, ROOT, guest, result, rows, run
+from support import FAILED, PROGRAM, ROOT, guest, result, run
 from test_live import Live
 from trace_files import check_counts, heading, kernel_heading, kernel_records
 
 EXAMPLE = re.search(r"(?s)```sh\n(.*?)```", (ROOT / "docs/tracing.md").read_text())[1]
-# makedumpfile drops pages in use from the newest kernel.
-READABLE = (COMPLETE, PARTIAL)
 
 
 @pytest.fixture(scope="module", params=["x86_64-6.1", "x86_64-new"])
@@ -34,8 +32,14 @@ def kept(live, name):
     return (live.folder / "results" / name).read_text()
 
 
-def dumped(live, command):
-    return rows(live.folder / "vmcore.zstd", command, status=READABLE)
+def records_and_buffers(live, instance):
+    return [[row for row in outcome["rows"] if row["instance"] == instance] for outcome in live.results("others")]
+
+
+def dump_of(live):
+    if live.folder.name.endswith("-new"):
+        pytest.skip("makedumpfile drops pages in use from this kernel")
+    return live.folder / "vmcore.zstd"
 
 
 def test_every_refusal_is_given_at_once(live):
@@ -47,7 +51,8 @@ def test_every_refusal_is_given_at_once(live):
 
 
 def test_a_start_that_the_kernel_refuses_says_why(live):
-    assert "buffer_size_kb: Cannot allocate memory" in live.results("failed", FAILED)[0]["error"]
+    assert "buffer_size_kb: Cannot allocate memory" in live.results("too-large", FAILED)[0]["error"]
+    assert "the kernel refused 'p:inquest/renamed renamed" in live.results("failed", FAILED)[0]["error"]
 
 
 @pytest.mark.parametrize("moment", ["refused", "failed", "cleaned", "after"])
@@ -108,7 +113,7 @@ def test_the_manuals_example(live):
 
 def test_a_recording_is_decoded_after_a_crash(live):
     """The guest crashes by writing `c` and a newline to sysrq-trigger."""
-    report = result(live.folder / "vmcore.zstd", status=READABLE)
+    report = result(dump_of(live))
     last = report["sections"]["trace"]["rows"][-1]
     assert (last["function"], last["caller"], last["fields"]["count"]) == ("vfs_write", "ksys_write", 2)
     assert last["pid"] == report["sections"]["bt"]["rows"][0]["pid"]
@@ -117,9 +122,9 @@ def test_a_recording_is_decoded_after_a_crash(live):
 @pytest.mark.parametrize("instance", ["stacks", "counted", "full", "overtaken"])
 def test_other_kinds_of_buffer(live, instance):
     theirs = kernel_records(live.truth(f"tracing/{instance}/trace"))
-    records = dumped(live, f"trace --instance {instance}")
+    records, buffers = records_and_buffers(live, instance)
     assert theirs and [heading(row)[:3] for row in records] == [kernel_heading(record)[:3] for record in theirs]
-    for row in dumped(live, f"trace --buffers --instance {instance}"):
+    for row in buffers:
         check_counts(row, live.truth(f"tracing/{instance}/cpu{row['cpu']}.stats"))
     for row, record in zip(records, theirs):
         fields = row["fields"]
@@ -129,13 +134,13 @@ def test_other_kinds_of_buffer(live, instance):
 
 
 def test_a_gap_after_the_readers_page_is_marked(live):
-    records = dumped(live, "trace --instance overtaken")
+    records, _ = records_and_buffers(live, "overtaken")
     (first_after,) = [row for row in records if row["lost"]]
     numbers = [int(row["fields"]["text"].split()[1]) for row in records if row["fields"]["text"].startswith("late")]
     assert first_after["lost"] == 1000 - len(numbers) and first_after["elapsed_ns"] is None
 
 
 def test_a_clock_that_counts_no_seconds(live):
-    assert {(row["time_ns"], row["elapsed_ns"]) for row in dumped(live, "trace --instance counted")} == {(None, None)}
-    refusal = run("--json", live.folder / "vmcore.zstd", "trace --since 1", status=FAILED).stdout
+    assert {(row["time_ns"], row["elapsed_ns"]) for row in records_and_buffers(live, "counted")[0]} == {(None, None)}
+    refusal = run("--json", dump_of(live), "trace --since 1", status=FAILED).stdout
     assert "counted does not count seconds" in json.loads(refusal)["error"]

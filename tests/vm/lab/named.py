@@ -40,9 +40,7 @@ DUMPS = {
     **{f"memory-{name}": Named(1, Plan(PROFILES[name], state="none", workload=GUEST_SOURCES / "workloads/memory.sh"))
        for name in ("x86_64-6.1", "x86_64-6.12", "x86_64-new")},
     **{name: Named(1, Plan(PROFILES["x86_64-6.1"], state="none", workload=GUEST_SOURCES / f"workloads/{name}.sh"))
-       for name in ("bloat", "low-memory")},
-    "bloat": Named(1, Plan(PROFILES["x86_64-6.1"], state="none", workload=GUEST_SOURCES / "workloads/bloat.sh")),
-    "traced": Named(1, Plan(PROFILES["x86_64-6.1"], state="none", workload=GUEST_SOURCES / "workloads/traced.sh")),
+       for name in ("bloat", "low-memory", "traced")},
     "filesystems": Named(1, Plan(PROFILES["x86_64-6.12"], state="none",
                                  workload=GUEST_SOURCES / "workloads/filesystems.sh")),
     **{f"crash-{cause}-{name}": Named(1, Plan(PROFILES[name], crash=cause, state="none"),
