@@ -125,6 +125,16 @@ void draw_lock_graph(FILE *out, json_t *locks)
 	fputs("</div>\n", out);
 }
 
+static void write_size(FILE *out, double kib)
+{
+	if (kib >= 1024 * 1024)
+		fprintf(out, "%.1f GiB", kib / (1024 * 1024));
+	else if (kib >= 1024 || kib <= -1024)
+		fprintf(out, "%.1f MiB", kib / 1024);
+	else
+		fprintf(out, "%.0f KiB", kib);
+}
+
 static void draw_bar(FILE *out, const json_t *row, size_t top, double largest)
 {
 	json_t *kib = json_object_get(row, "kib");
@@ -137,9 +147,10 @@ static void draw_bar(FILE *out, const json_t *row, size_t top, double largest)
 	     length);
 	emit(out, "<text class=\"dim\" x=\"%d\" y=\"%d\">", label_width + length + 8, top + 14);
 	if (json_is_number(kib))
-		fprintf(out, "%.1f MiB</text>\n", amount / 1024);
+		write_size(out, amount);
 	else
-		fputs("unreadable</text>\n", out);
+		fputs("unreadable", out);
+	fputs("</text>\n", out);
 }
 
 void draw_memory_chart(FILE *out, json_t *balance)

@@ -3,7 +3,8 @@ import pytest
 
 from support import result
 
-HEADING = "[  pid  ]   uid  tgid total_vm      rss rss_anon rss_file rss_shmem pgtables_bytes swapents oom_score_adj name"
+HEADING = ("[  pid  ]   uid  tgid total_vm      rss rss_anon rss_file rss_shmem pgtables_bytes swapents "
+           "oom_score_adj name")
 
 
 def start(order=0):
@@ -43,7 +44,8 @@ def report(tmp_path):
     (machine(anon=90000) + tasks(("cron", 10), ("7 zip", 89000)), "NUM zip", "led by 7 zip (PID 101), with 347.7 MiB"),
     (machine(anon=90000, page=64) + tasks(("db", 81920)), "db", "db (PID 100), with 5.0 GiB"),
     (machine(anon=90000) + tasks(("db", 10000), *[("worker", 2000)] * 40), "worker", "40 processes named worker"),
-    (machine(anon=5000, shmem=90000) + tasks(("db", 5000)), "shmem", "shmem (tmpfs files and shared memory): 351.6 MiB"),
+    (machine(anon=90000) + tasks(("db", 20000)), "anonymous memory", "anonymous: 351.6 MiB"),
+    (machine(anon=5000, shmem=90000) + tasks(("db", 5000)), "shmem", "and shared memory): 351.6 MiB"),
     (machine(anon=5000, huge=170) + tasks(("db", 5000)), "huge pages", "huge pages: 340.0 MiB"),
     (machine(anon=5000) + tasks(("db", 5000)), "unaccounted memory", "(94%) is unaccounted"),
     (machine(slab=90000) + ["Unreclaimable slab info:", "Name                      Used          Total",

@@ -3,6 +3,7 @@
 #include "walkers/linux/fs/supers.h"
 #include "walkers/linux/fs/tmpfs.h"
 #include "walkers/linux/mm/cgroup.h"
+#include "walkers/linux/mm/counters.h"
 #include "walkers/linux/mm/slab.h"
 #include "walkers/linux/sched/tasks.h"
 
@@ -31,12 +32,13 @@ void read_uses(struct query *q, struct holdings *holdings)
 
 	if (balance.uses[USE_UNACCOUNTED].fault)
 		return;
-	*holdings =
-		(struct holdings){ balance.total.bits, .tasks = holdings->tasks,
-				   .tasks_in_pages = holdings->tasks_in_pages, .caches = holdings->caches };
-	for (enum memory_use use = 0; use < USE_COUNT; use++)
-		if (!balance.uses[use].fault && (int64_t)balance.uses[use].bits > 0)
-			holdings->uses[use] = balance.uses[use].bits;
+	holdings->total = balance.total.bits;
+	holdings->from_log = false;
+	for (enum memory_use use = 0; use < USE_COUNT; use++) {
+		struct value kib = at_least_zero(q, balance.uses[use]);
+
+		holdings->uses[use] = value_is_absent(kib) ? 0 : kib.bits;
+	}
 }
 
 typedef void lister(struct query *q, const char *within, struct holders *holders);
@@ -162,6 +164,17 @@ static const struct holder *heaviest_name(struct query *q, const struct holders 
 	return heaviest && heaviest->size / 2 > tasks->items->size ? heaviest : tasks->items;
 }
 
+/* NULL if none stands out, or if the list lacks most of the memory: the kernel's leaves out init. */
+static const struct holder *leading_task(struct query *q, const struct holdings *holdings)
+{
+	const struct holder *leader = heaviest_name(q, &holdings->tasks);
+	uint64_t anonymous = holdings->tasks_in_pages ? 0 : holdings->uses[USE_ANONYMOUS], listed = 0;
+
+	FOR_EACH_IN(task, holdings->tasks)
+		listed += task->size;
+	return leader && listed >= anonymous / 2 && leader->size >= anonymous / 10 ? leader : NULL;
+}
+
 static enum memory_use largest_use(const struct holdings *holdings)
 {
 	enum memory_use largest = USE_ANONYMOUS;
@@ -188,6 +201,6 @@ struct main_holder find_main_holder(struct query *q, const struct holdings *hold
 	if (found.use == USE_SHMEM)
 		found.mount = majority_holder(&holdings->tmpfs_mounts, holdings->uses[found.use]);
 	if (found.use == USE_ANONYMOUS || found.use == USE_COUNT)
-		found.task = heaviest_name(q, &holdings->tasks);
+		found.task = leading_task(q, holdings);
 	return found;
 }

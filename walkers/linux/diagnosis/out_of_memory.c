@@ -245,23 +245,24 @@ static bool has_counters(struct query *q)
 	return !q->target->image->text && !SIZE_OF(q, zone).fault;
 }
 
-/* The log's tasks stay, since they are the ones that the limit applies to. */
+static struct holders or_logged(struct holders from_dump, struct holders logged)
+{
+	return from_dump.count ? from_dump : logged;
+}
+
 static void complete_from_dump(struct query *q, struct logged_oom *oom)
 {
 	struct holdings *holdings = &oom->holdings;
 
 	if (oom->scope == OOM_MACHINE) {
-		struct holders caches = largest_caches(q);
-
 		read_uses(q, holdings);
-		holdings->caches = caches.count ? caches : holdings->caches;
+		holdings->caches = or_logged(largest_caches(q), holdings->caches);
 		if (find_main_holder(q, holdings).use == USE_SHMEM)
 			holdings->tmpfs_mounts = largest_tmpfs_mounts(q);
 	} else if (!oom->cgroup) {
 		return;
 	}
-	if (!holdings->tasks.count)
-		holdings->tasks = largest_tasks(q, oom->cgroup);
+	holdings->tasks = or_logged(largest_tasks(q, oom->cgroup), holdings->tasks);
 	holdings->cgroups = largest_cgroups(q, oom->cgroup);
 }
 
