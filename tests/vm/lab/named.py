@@ -43,6 +43,10 @@ DUMPS = {
        for name in ("bloat", "low-memory", "traced")},
     "filesystems": Named(1, Plan(PROFILES["x86_64-6.12"], state="none",
                                  workload=GUEST_SOURCES / "workloads/filesystems.sh")),
+    **{f"locks-{name}": Named(1, Plan(PROFILES[name], state="none", workload=GUEST_SOURCES / "workloads/locks.sh",
+                                      programs=(Path("/usr/bin/perl"),), qemu_dumps=name == "x86_64-new"),
+                              default=name == "x86_64-new")
+       for name in ("x86_64-5.10", "x86_64-6.1", "x86_64-6.12", "x86_64-new")},
     **{f"crash-{cause}-{name}": Named(1, Plan(PROFILES[name], crash=cause, state="none"),
                                       default=name == "x86_64-6.1" or cause in ALSO_ON_ARM64)
        for name in ("x86_64-6.1", "arm64-6.1") for cause in CRASHES if (cause, name) != ("nmi", "arm64-6.1")},
