@@ -45,6 +45,7 @@ EXTRA_DIST += tests/process_support.py tests/programs
 check_PROGRAMS += tests/unit/test_dump_files
 check_PROGRAMS += tests/unit/test_btf
 check_PROGRAMS += tests/unit/test_values
+check_PROGRAMS += tests/unit/test_wait_lists
 check_PROGRAMS += tests/unit/test_x86_64_paging
 check_PROGRAMS += tests/unit/test_linked_structures
 check_PROGRAMS += tests/unit/test_log_buffers

@@ -121,7 +121,7 @@ void draw_lock_graph(FILE *out, json_t *locks)
 	}
 	fputs("</svg>\n<div class=\"dim\">An arrow goes from a task to the holder of its lock.", out);
 	if (count > MAX_WAITS)
-		emit(out, " %d more waits are not drawn: see <code>locks</code>.", count - MAX_WAITS);
+		emit(out, " Only the oldest %d waits are drawn: see <code>locks</code>.", (size_t)MAX_WAITS);
 	fputs("</div>\n", out);
 }
 

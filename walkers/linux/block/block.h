@@ -14,3 +14,5 @@ struct value_list list_disks(struct query *q);
  * none. */
 bool list_requests(struct query *q, struct value disk, struct value_list *requests);
 struct cell request_age_cell(struct query *q, struct value request);
+struct cell request_operation_cell(struct query *q, struct value request);
+struct cell request_state_cell(struct query *q, struct value request);

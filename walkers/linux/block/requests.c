@@ -75,7 +75,7 @@ static void walk_requests(struct query *q, struct value input, struct call *call
 		yield_requests(q, call, *disk);
 }
 
-static struct cell operation_cell(struct query *q, struct value request)
+struct cell request_operation_cell(struct query *q, struct value request)
 {
 	static const char *const names[] = { "read", "write", "flush", "discard" };
 	uint64_t operation = value_or(q, GET(q, request, request, "cmd_flags"), 0) & OPERATION_MASK;
@@ -87,7 +87,7 @@ static struct cell operation_cell(struct query *q, struct value request)
 	return name ? text_cell(name) : unsigned_cell(operation);
 }
 
-static struct cell state_cell(struct query *q, struct value request)
+struct cell request_state_cell(struct query *q, struct value request)
 {
 	static const char *const names[] = { "queued", "issued", "completing" };
 	uint64_t state = value_or(q, GET(q, request, request, "state"), 0);
@@ -105,10 +105,10 @@ const struct command requests_command = {
 		(const struct column[]){
 			{ "disk", CELL_TEXT },
 			{ "request", CELL_ADDRESS },
-			{ "operation", CELL_TEXT, .compute = operation_cell },
+			{ "operation", CELL_TEXT, .compute = request_operation_cell },
 			{ "sector", CELL_UNSIGNED, .path = "__sector" },
 			{ "bytes", CELL_UNSIGNED, .path = "__data_len" },
-			{ "state", CELL_TEXT, .compute = state_cell },
+			{ "state", CELL_TEXT, .compute = request_state_cell },
 			{ "age", CELL_TIME, .compute = request_age_cell },
 			{ 0 },
 		},

@@ -7,8 +7,8 @@
 #include "walkers/linux/sched/cpus.h"
 
 static const char *const kept_commands[] = {
-	"report",	"log",	  "sym --all | count", "ps --idle",
-	"mounts --all", "mounts", "bt --all",	       "bt --running",
+	"report", "log",      "sym --all | count", "ps --idle", "mounts --all",
+	"mounts", "bt --all", "bt --running",	   "locks",
 };
 
 struct block_list {
@@ -91,7 +91,8 @@ const struct command slim_command = {
 	.name = "slim",
 	.operands = "OUT",
 	.summary = "writes a small dump that gives the same report",
-	.details = "It keeps the pages that report, sys, log, sym, ps, mod, mounts and bt read, and those "
+	.details = "It keeps the pages that report, sys, log, sym, ps, mod, mounts, bt and locks read, and "
+		   "those "
 		   "that other\n"
 		   "commands have read on this opening: inquest vmcore -c 'mounts --pid 42' slim OUT\n"
 		   "Whole pages are kept, so the file can hold secrets. Its mode is 0600.",

@@ -1,0 +1,91 @@
+#include "walkers/linux/locks/activity.h"
+
+#include "core/rows/printer.h"
+#include "walkers/linux/diagnosis/blame.h"
+#include "walkers/linux/sched/tasks.h"
+
+#define FRAMES_IN_CHAIN 6
+
+static const struct frame *end_of(const struct stack *stack)
+{
+	return stack->frames.count ? stack->frames.items + stack->frames.count : NULL;
+}
+
+const char *frame_function(struct query *q, const struct frame *frame)
+{
+	struct symbol symbol;
+
+	if (!frame || frame->guessed || symbol_at(q, frame_lookup_pc(q, frame), &symbol).kind)
+		return NULL;
+	return plain_function_name(q, symbol.name);
+}
+
+const struct frame *working_frame(struct query *q, const struct stack *stack, const struct frame *from)
+{
+	for (const struct frame *frame = from; frame && frame < end_of(stack); frame++) {
+		const char *function = frame_function(q, frame);
+		const struct module *module = module_at(q, frame_lookup_pc(q, frame));
+
+		if (function && ((module && module->name) || !is_helper_function(function)))
+			return frame;
+	}
+	return NULL;
+}
+
+const char *call_chain(struct query *q, const struct stack *stack, const struct frame *from)
+{
+	struct text chain = { q->scratch };
+
+	for (const struct frame *frame = from;
+	     frame && frame < end_of(stack) && frame - from < FRAMES_IN_CHAIN; frame++)
+		text_printf(&chain, "%s%s", frame == from ? "" : " < ", frame_function(q, frame) ?: "?");
+	return chain.length ? chain.data : "no kernel stack can be read";
+}
+
+const char *task_label(struct query *q, struct value task)
+{
+	struct cell comm = value_cell(q, CELL_TEXT, GET(q, task, task_struct, "comm"));
+	struct cell pid = value_cell(q, CELL_NUMBER, GET(q, task, task_struct, "pid"));
+
+	return arena_printf(q->scratch, "%s (PID %s)", cell_display(q, &comm), cell_display(q, &pid));
+}
+
+const char *task_activity(struct query *q, struct value task)
+{
+	char state = task_state(q, task);
+	uint64_t cpu;
+
+	if (state == 'R' && task_is_on_cpu(q, task, &cpu))
+		return arena_printf(q->scratch, "runs on CPU %" PRIu64, cpu);
+	if (state == 'Z' || state == 'X')
+		return "has exited";
+
+	struct stack stack = task_stack(q, task);
+	const char *function = frame_function(q, working_frame(q, &stack, stack.frames.items));
+	const char *verb = state == 'R'			  ? "waits for a CPU"
+			   : state == 'D'		  ? "sleeps uninterruptibly"
+			   : state == 'T' || state == 't' ? "is stopped"
+			   : state == '?'		  ? "is in an unreadable state"
+							  : "sleeps";
+
+	return function ? arena_printf(q->scratch, "%s in %s", verb, function) : verb;
+}
+
+const char *task_call_chain(struct query *q, struct value task)
+{
+	struct stack stack = task_stack(q, task);
+
+	FOR_EACH_IN(frame, stack.frames) {
+		const char *function = frame_function(q, frame) ?: "";
+
+		if (!equal(function, "__switch_to") && !equal(function, "__schedule") &&
+		    !equal(function, "schedule"))
+			return call_chain(q, &stack, frame);
+	}
+	return call_chain(q, &stack, stack.frames.items);
+}
+
+const char *format_duration(struct query *q, uint64_t nanoseconds)
+{
+	return arena_printf(q->scratch, "%.1f s", (double)nanoseconds / 1e9);
+}

@@ -1,0 +1,146 @@
+/* What a lock is called. A lock inside a well-known object is named after it, if the object proves itself. */
+#include "walkers/linux/fs/supers.h"
+#include "walkers/linux/locks/locks.h"
+#include "walkers/linux/mm/page.h"
+#include "walkers/linux/mm/whatis.h"
+
+static const struct {
+	const char *name, *words;
+} kinds[] = {
+	[LOCK_MUTEX] = { "mutex", "mutex" },
+	[LOCK_RWSEM] = { "rwsem", "rwsem" },
+	[LOCK_PERCPU_RWSEM] = { "percpu_rwsem", "per-CPU rwsem" },
+	[LOCK_RT_MUTEX] = { "rt_mutex", "rt_mutex" },
+	[LOCK_SEMAPHORE] = { "semaphore", "semaphore" },
+	[LOCK_COMPLETION] = { "completion", "completion" },
+	[LOCK_PAGE] = { "page_lock", "lock of the page" },
+	[LOCK_PAGE_WRITEBACK] = { "page_writeback", "writeback of the page" },
+	[LOCK_PAGE_FLAG] = { "page_flag", "flag of the page" },
+};
+
+const char *lock_kind_name(enum lock_kind kind)
+{
+	return kinds[kind].name;
+}
+
+const char *lock_kind_words(enum lock_kind kind)
+{
+	return kinds[kind].words;
+}
+
+static bool are_same(struct query *q, struct value a, struct value b)
+{
+	uint64_t first, second;
+
+	return value_peek(q, a, &first) && value_peek(q, b, &second) && first && first == second;
+}
+
+static bool is_super(struct query *q, struct value super)
+{
+	return are_same(q, GET(q, super, super_block, "s_root.d_sb"), super);
+}
+
+struct value awaited_super(struct query *q, const struct wait *wait)
+{
+	struct value first = CONTAINER_OF(q, wait->lock, super_block, "s_writers.rw_sem");
+	const struct path *levels = PATH(q, super_block, "s_writers.rw_sem");
+
+	if (wait->kind != LOCK_PERCPU_RWSEM || first.fault)
+		return ABSENT;
+	/* There is a lock for each level of freezing. */
+	for (uint64_t level = 0; level < MIN(levels->last.type->plain->length, 8); level++) {
+		struct value offset = value_scale(q, SIZE_OF(q, percpu_rw_semaphore), level);
+		struct value super = AS(q, value_subtract(q, first, offset), super_block);
+
+		if (is_super(q, super))
+			return super;
+	}
+	return ABSENT;
+}
+
+const char *filesystem_name(struct query *q, struct value super)
+{
+	return super_mount_point(q, super) ?: value_string_or(q, GET(q, super, super_block, "s_id"), NULL);
+}
+
+static const char *part_of(struct query *q, const char *part, const char *whole)
+{
+	return whole ? arena_printf(q->scratch, "%s of %s", part, whole) : NULL;
+}
+
+static const char *inode_name(struct query *q, struct value inode)
+{
+	struct value super = GET(q, inode, inode, "i_sb");
+	uint64_t number;
+
+	if (!is_super(q, super) || !value_get(q, GET(q, inode, inode, "i_ino"), &number))
+		return NULL;
+	return inode_path(q, inode, super_mount(q, super))
+		       ?: part_of(q, arena_printf(q->scratch, "inode %" PRIu64, number),
+				  filesystem_name(q, super));
+}
+
+static const char *name_mutex(struct query *q, const struct wait *wait)
+{
+	struct value file = CONTAINER_OF(q, wait->lock, file, "f_pos_lock");
+	struct value inode = GET(q, file, file, "f_inode");
+
+	if (!are_same(q, inode, GET(q, file, file, "f_path.dentry.d_inode")))
+		return NULL;
+	return part_of(q, "f_pos_lock", inode_name(q, inode));
+}
+
+static const char *name_rwsem(struct query *q, const struct wait *wait)
+{
+	struct value inode = CONTAINER_OF(q, wait->lock, inode, "i_rwsem");
+	struct value super = CONTAINER_OF(q, wait->lock, super_block, "s_umount");
+	struct value mm = CONTAINER_OF(q, wait->lock, mm_struct, "mmap_lock");
+	struct value user = either(GET(q, mm, mm_struct, "owner?"), wait->task);
+
+	if (are_same(q, GET(q, inode, inode, "i_data.host"), inode))
+		return part_of(q, "i_rwsem", inode_name(q, inode));
+	if (is_super(q, super))
+		return part_of(q, "s_umount", filesystem_name(q, super));
+	if (are_same(q, GET(q, user, task_struct, "mm"), mm))
+		return arena_printf(q->scratch, "mmap_lock of process %" PRIu64,
+				    value_or(q, GET(q, user, task_struct, "tgid"), 0));
+	return NULL;
+}
+
+static const char *name_page(struct query *q, const struct wait *wait)
+{
+	struct value mapping = page_mapping(q, wait->lock);
+
+	if (mapping.fault)
+		return NULL;
+
+	uint64_t index =
+		value_or(q, either(GET(q, wait->lock, folio, "index"), GET(q, wait->lock, page, "index")), 0);
+
+	return part_of(q, arena_printf(q->scratch, "page %" PRIu64, index),
+		       inode_name(q, GET(q, mapping, address_space, "host")));
+}
+
+static const char *name_by_object(struct query *q, const struct wait *wait)
+{
+	struct value super = awaited_super(q, wait);
+
+	if (!super.fault)
+		return part_of(q, "s_writers", filesystem_name(q, super));
+	if (wait->kind == LOCK_MUTEX)
+		return name_mutex(q, wait);
+	if (wait->kind == LOCK_RWSEM)
+		return name_rwsem(q, wait);
+	return wait->kind >= LOCK_PAGE ? name_page(q, wait) : NULL;
+}
+
+const char *lock_name(struct query *q, const struct wait *wait)
+{
+	const char *name;
+
+	if (wait->lock.fault)
+		return NULL;
+	if (!CAPTURE_FAULT(q, name = name_by_object(q, wait)).kind && name)
+		return name;
+	return identify_address(q, wait->lock.bits).description;
+}

@@ -1,0 +1,142 @@
+#include "walkers/linux/locks/spinlocks.h"
+
+#include "core/code/origins.h"
+#include "walkers/linux/locks/activity.h"
+#include "walkers/linux/sched/cpus.h"
+
+/* Nobody keeps a spinlock across more calls than this for long. */
+#define MAX_HOLDER_DEPTH 32
+
+/* In rising order of strength. */
+enum sign {
+	NO_SIGN,
+	TOOK_A_LOCK,
+	KNOWS_THE_LOCK,
+	TOOK_THE_LOCK,
+};
+
+static const char *const reasons[] = {
+	[TOOK_A_LOCK] = "has taken a spinlock",
+	[KNOWS_THE_LOCK] = "has this lock's address",
+	[TOOK_THE_LOCK] = "has taken a spinlock, and has this one's address",
+};
+
+/* A busy CPU can be caught in _raw_spin_lock() by chance, but enters these only if the lock is held. */
+bool is_spinning_function(const char *name)
+{
+	return strstr(name, "queued_spin_lock_slowpath") || strstr(name, "queued_read_lock_slowpath") ||
+	       strstr(name, "queued_write_lock_slowpath");
+}
+
+/* The lock is the first argument of each of those functions. */
+static struct value first_argument(struct query *q, const struct frame *frame)
+{
+	struct function_code code;
+	const struct instruction *instruction =
+		read_function_code(q, frame_lookup_pc(q, frame), &code).kind
+			? NULL
+			: instruction_holding(&code, frame_lookup_pc(q, frame));
+
+	/* A compiler's copy of a function may take other arguments. */
+	if (!instruction || !frame->interrupted || strchr(code.symbol.name, '.'))
+		return ABSENT;
+
+	struct origins origins = trace_origins(q, &code, instruction);
+
+	for (unsigned number = 0; number < MAX_REGISTERS; number++)
+		if (origins.of[number] && origins.of[number]->argument == 0 &&
+		    register_known(&frame->registers, number))
+			return value_number(q, frame->registers.value[number]);
+	return ABSENT;
+}
+
+struct spin find_spin(struct query *q, const struct stack *stack, const struct frame *from)
+{
+	const struct frame *worker = working_frame(q, stack, from);
+
+	FOR_EACH_IN(frame, stack->frames)
+		if (from && frame >= from && (!worker || frame < worker) &&
+		    is_spinning_function(frame_function(q, frame) ?: ""))
+			return (struct spin){ frame, first_argument(q, frame) };
+	return (struct spin){ NULL, ABSENT };
+}
+
+static bool mentions(const struct instruction *instruction, uint64_t lock)
+{
+	for (unsigned i = 0; i < instruction->operand_count; i++)
+		if (instruction->operands[i].kind != OPERAND_REGISTER &&
+		    (uint64_t)instruction->operands[i].number == lock)
+			return true;
+	return false;
+}
+
+/* By the order of the code, which is only roughly the order in which it ran. */
+static enum sign sign_in(struct query *q, const struct frame *frame, struct value lock)
+{
+	struct function_code code;
+	struct symbol callee;
+	bool took = false, knows = false;
+
+	for (unsigned number = 0; !lock.fault && number < MAX_REGISTERS; number++)
+		knows |= register_known(&frame->registers, number) &&
+			 frame->registers.value[number] == lock.bits;
+	if (frame->guessed || read_function_code(q, frame_lookup_pc(q, frame), &code).kind)
+		return NO_SIGN;
+	FOR_EACH_IN(instruction, code.instructions) {
+		if (instruction->address + instruction->size > frame_lookup_pc(q, frame))
+			break;
+		knows |= !lock.fault && mentions(instruction, lock.bits);
+		if (instruction->flow == FLOW_CALL && !symbol_at(q, instruction->target, &callee).kind &&
+		    starts_with(callee.name, "_raw_"))
+			took = !strstr(callee.name, "unlock");
+	}
+	return knows ? (took ? TOOK_THE_LOCK : KNOWS_THE_LOCK) : took ? TOOK_A_LOCK : NO_SIGN;
+}
+
+/* Another CPU that waits for the lock shows every sign of holding it. */
+static bool may_wait_for(struct query *q, const struct stack *stack, struct value lock)
+{
+	FOR_EACH_IN(frame, stack->frames) {
+		struct spin spin = frame->interrupted ? find_spin(q, stack, frame) : (struct spin){ 0 };
+
+		if (spin.frame && (spin.lock.fault || lock.fault || spin.lock.bits == lock.bits))
+			return true;
+	}
+	return false;
+}
+
+static enum sign strongest_sign(struct query *q, uint64_t cpu, struct value lock, const char **function)
+{
+	struct stack stack = task_stack(q, cpu_task(q, cpu));
+	enum sign strongest = NO_SIGN;
+
+	if (may_wait_for(q, &stack, lock))
+		return NO_SIGN;
+	for (size_t i = 0; i < MIN(stack.frames.count, MAX_HOLDER_DEPTH); i++) {
+		enum sign sign = sign_in(q, &stack.frames.items[i], lock);
+
+		if (sign > strongest) {
+			strongest = sign;
+			*function = frame_function(q, &stack.frames.items[i]);
+		}
+	}
+	return strongest;
+}
+
+struct suspect likely_spinlock_holder(struct query *q, uint64_t waiter, struct value lock)
+{
+	struct suspect suspect = { 0 };
+	enum sign strongest = NO_SIGN;
+
+	FOR_EACH(cpu, iterate_online_cpus(q)) {
+		const char *function = NULL;
+		enum sign sign =
+			cpu.index == waiter ? NO_SIGN : strongest_sign(q, cpu.index, lock, &function);
+
+		if (sign >= strongest)
+			suspect = (struct suspect){ cpu.index, sign > strongest ? function : NULL,
+						    reasons[sign] };
+		strongest = MAX(strongest, sign);
+	}
+	return suspect;
+}
