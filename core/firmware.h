@@ -24,6 +24,7 @@ struct firmware_dump {
 	uint64_t vector, error_code; /* of x86 */
 	const char *register_problem; /* why a block of registers was not decoded, or NULL */
 	ARRAY(struct range) blocks; /* of memory, in the order of the dump */
+	uint64_t kernel_size; /* of its copy of `_kernel`, or 0 */
 	struct image_census census;
 
 	/* The rest is from the log around it. */

@@ -160,7 +160,7 @@ static struct image *finish_with_dump(struct query *q, struct zephyr *zephyr, co
 		PUSH(&q->target->arena, &firmware->cpus, *cpu);
 	if (firmware->object)
 		zephyr->kernel =
-			(struct range){ firmware_symbol_or(firmware, "_kernel", 0), dump->kernel_size };
+			(struct range){ firmware_symbol_or(firmware, "_kernel", 0), dump->kernel_stored };
 	return finish(q, zephyr, format, segments_memory(&dump->memory));
 }
 

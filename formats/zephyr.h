@@ -25,7 +25,7 @@ struct zephyr_dump {
 	const uint8_t *bytes;
 	struct segments memory;
 	const uint8_t *kernel; /* the copy of `_kernel`, which has no address, or NULL */
-	size_t kernel_size;
+	size_t kernel_stored;
 	ARRAY(struct firmware_cpu) other_cpus;
 };
 

@@ -198,7 +198,8 @@ static void add_block(struct query *q, struct zephyr_dump *dump, const struct bl
 		PUSH(arena, &dump->memory.list, { block->address, block->size, block->payload, stored });
 	} else if (block->id == 'T') {
 		dump->kernel = dump->bytes + block->payload;
-		dump->kernel_size = stored;
+		dump->kernel_stored = stored;
+		dump->facts.kernel_size = block->size;
 	} else if (stored == block->size) {
 		add_registers(q, dump, block);
 	} else if (block->id == 'A') {

@@ -254,6 +254,7 @@ libinternal_la_SOURCES += walkers/linux/trace/tracefs.c
 libinternal_la_SOURCES += walkers/linux/trace/verdict.c
 libinternal_la_SOURCES += walkers/linux/trace/view.c
 libinternal_la_SOURCES += walkers/zephyr/bt.c
+libinternal_la_SOURCES += walkers/zephyr/by_code.c
 libinternal_la_SOURCES += walkers/zephyr/commands.def
 libinternal_la_SOURCES += walkers/zephyr/config.c
 libinternal_la_SOURCES += walkers/zephyr/context.c

@@ -23,6 +23,10 @@ static bool open_for(struct capstone *capstone, const struct machine *machine)
 	switch (machine->arch ? machine->arch->elf_machine : EM_NONE) {
 	case EM_X86_64:
 		return !capstone->open(CS_ARCH_X86, CS_MODE_64, &capstone->handle);
+	case EM_386:
+		return !capstone->open(CS_ARCH_X86, CS_MODE_32, &capstone->handle);
+	case EM_ARM:
+		return !capstone->open(CS_ARCH_ARM, CS_MODE_THUMB | CS_MODE_MCLASS, &capstone->handle);
 	case EM_AARCH64: /* whose code is little-endian even where its data is not */
 		return !capstone->open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &capstone->handle);
 	case EM_MIPS:

@@ -9,6 +9,7 @@
 #include "core/target.h"
 
 #define RISC_INSTRUCTION_SIZE 4
+#define THUMB_INSTRUCTION_SIZE 2
 
 static int register_named(struct query *q, const char *name)
 {
@@ -122,17 +123,35 @@ static struct operand mips_operand(const cs_insn *decoded, unsigned index)
 	return (struct operand){ OPERAND_IMMEDIATE, NO_REGISTER, NO_REGISTER, .number = source->imm };
 }
 
+static bool is_x86(struct query *q)
+{
+	unsigned machine = q->target->machine.arch->elf_machine;
+
+	return machine == EM_X86_64 || machine == EM_386;
+}
+
+/* Only where a branch goes is needed of Thumb code. */
+static struct operand thumb_operand(const cs_insn *decoded, unsigned index)
+{
+	const cs_arm_op *source = &decoded->detail->arm.operands[index];
+
+	return (struct operand){ source->type == ARM_OP_IMM ? OPERAND_IMMEDIATE : OPERAND_OTHER, NO_REGISTER,
+				 NO_REGISTER, .number = source->type == ARM_OP_IMM ? source->imm : 0 };
+}
+
 static void copy_operands(struct query *q, const cs_insn *decoded, struct instruction *instruction)
 {
 	unsigned machine = q->target->machine.arch->elf_machine;
-	unsigned count = machine == EM_X86_64	 ? decoded->detail->x86.op_count
+	unsigned count = is_x86(q)		 ? decoded->detail->x86.op_count
 			 : machine == EM_AARCH64 ? decoded->detail->arm64.op_count
+			 : machine == EM_ARM	 ? decoded->detail->arm.op_count
 						 : decoded->detail->mips.op_count;
 
 	instruction->operand_count = MIN(count, MAX_OPERANDS);
 	for (unsigned i = 0; i < instruction->operand_count; i++)
-		instruction->operands[i] = machine == EM_X86_64	   ? x86_operand(q, decoded, i)
+		instruction->operands[i] = is_x86(q)		   ? x86_operand(q, decoded, i)
 					   : machine == EM_AARCH64 ? arm64_operand(q, decoded, i)
+					   : machine == EM_ARM	   ? thumb_operand(decoded, i)
 								   : mips_operand(decoded, i);
 }
 
@@ -189,19 +208,19 @@ struct fault instruction_decode(struct query *q, uint64_t address, const uint8_t
 	if (capstone->fault.kind)
 		return capstone->fault;
 
-	bool is_x86 = q->target->machine.arch->elf_machine == EM_X86_64;
-
 	size = MIN(size, MAX_INSTRUCTION_SIZE);
 	memcpy(instruction->bytes, bytes, size);
-	instruction->size = is_x86 ? 1 : RISC_INSTRUCTION_SIZE;
-	if (is_x86)
+	instruction->size = is_x86(q)					     ? 1
+			    : q->target->machine.arch->elf_machine == EM_ARM ? THUMB_INSTRUCTION_SIZE
+									     : RISC_INSTRUCTION_SIZE;
+	if (is_x86(q))
 		capstone->option(capstone->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_INTEL);
 	if (!disassemble(capstone, address, bytes, size))
 		return corrupt_at(address, "this is no known instruction");
 	instruction->size = capstone->decoded->size;
 	copy_operands(q, capstone->decoded, instruction);
 	find_flow(q, capstone->decoded, instruction);
-	if (is_x86) {
+	if (is_x86(q)) {
 		capstone->option(capstone->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 		disassemble(capstone, address, bytes, size);
 	}

@@ -123,11 +123,14 @@ struct cell absent_cell(struct query *q, const struct optional *columns)
 	return (struct cell){ CELL_RECORD, (uint32_t)absent.count, .parts = absent.items };
 }
 
-void notify_absent(struct query *q, const struct optional *columns)
+void notify_absent(struct query *q, const struct call *call, const struct optional *columns)
 {
 	struct cell absent = absent_cell(q, columns);
 	struct text names = { q->scratch };
 
+	while ((call = call->next))
+		if (!call->command->receive)
+			return;
 	for (size_t i = 0; i < absent.count; i++) {
 		text_printf(&names, "%s%s", names.length ? ", " : "", absent.parts[i].key);
 		if (i + 1 < absent.count && equal(absent.parts[i + 1].text, absent.parts[i].text))

@@ -16,6 +16,7 @@
 #define X86_64_ALL_SAVED 0x1 /* in a thread's flags: it was interrupted */
 #define ARM_WITHOUT_FLOATS 0x10
 #define RISCV_RESERVED_STATUS 0x15
+#define FRAME_ALIGNMENT 16 /* on arm64, RISC-V and MIPS */
 
 /* Members that are not named as their registers are. */
 static const struct {
@@ -160,7 +161,7 @@ bool read_exception_frame(struct query *q, uint64_t address, struct registers *r
 			: value_peek(q, value_member(q, frame, "mstatus"), &status) && !(status >> 11 & 3);
 
 	if (machine(q) != EM_386 && machine(q) != EM_X86_64 && !(has_sp && from_user))
-		register_set(&read, arch->sp, address + frame.type->size);
+		register_set(&read, arch->sp, address + ROUND_UP(frame.type->size, FRAME_ALIGNMENT));
 	if (machine(q) == EM_AARCH64 && from_user && !has_sp)
 		read.known &= ~((uint64_t)1 << arch->sp);
 	*registers = read;
@@ -280,7 +281,7 @@ static struct fault read_mips_thread(struct query *q, struct frame *frame)
 	struct fault fault = read_members(q, saved, &frame->registers);
 
 	if (!fault.kind)
-		frame->registers.value[MIPS_SP] += saved.type->size;
+		frame->registers.value[MIPS_SP] += ROUND_UP(saved.type->size, FRAME_ALIGNMENT);
 	frame->interrupted = true;
 	return fault;
 }

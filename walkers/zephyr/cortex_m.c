@@ -41,7 +41,7 @@ static bool take_thread_frame(struct query *q, struct range stack, uint64_t addr
 	const uint64_t *values = frame->registers.value;
 
 	*frame = (struct frame){ .interrupted = true, .guessed = true };
-	return range_holds(stack, address) && address % WORD == 0 &&
+	return range_holds(stack, address) && address % WORD == 0 && !is_interrupt_stack(q, address) &&
 	       !cortex_m_read_frame(q, address, has_floats, &frame->registers).kind &&
 	       (values[ARM_XPSR] & (XPSR_THUMB | CORTEX_M_EXCEPTION_NUMBER)) == XPSR_THUMB &&
 	       is_code(q, values[ARM_PC]);
@@ -53,6 +53,10 @@ static bool find_thread_frame(struct query *q, uint64_t thread, const struct fra
 {
 	struct range stack = stack_range(q, thread);
 	uint64_t sp = frame_sp(q, innermost), word;
+
+	/* It may have overflowed its stack, and some builds do not say where that is. */
+	stack = stack.size ? (struct range){ stack.start - stack.size, 2 * stack.size }
+			   : (struct range){ 0, UINT32_MAX };
 
 	for (uint64_t at = handler_top - WORD; at - sp < MAX_HANDLER_STACK; at -= WORD)
 		if (!space_read_word(require_memory(q), at, &word).kind &&

@@ -165,10 +165,10 @@ static struct cell absent_columns_cell(struct query *q, struct value cpu)
 
 static void walk_cpus(struct query *q, struct value input, struct call *call)
 {
+	notify_absent(q, call, optional_columns);
 	value_check(q, cpu_value(q, 0));
 	for (size_t cpu = 0; cpu < cpu_count(q); cpu++)
 		YIELD(q, call, cpu_value(q, cpu));
-	notify_absent(q, optional_columns);
 }
 
 const struct command zephyr_cpus_command = {

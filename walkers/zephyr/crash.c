@@ -173,6 +173,7 @@ static struct cause find_cause(struct query *q, const struct crash *crash, frame
 	if (frames.count && is_stack_check(function_of(q, frames.items)))
 		return (struct cause){ "bug", "stack-smashed", "stack canary overwritten" };
 	if (overflow.certain ||
+	    (frames.count && equal(function_of(q, frames.items), "z_check_stack_sentinel")) ||
 	    (dump && (dump->reason == REASON_STACK_CHECK ||
 		      (dump->machine.arch == &arm_arch && dump->reason == ARM_STACK_OVERFLOW))))
 		return (struct cause){ "stack_overflow", "stack-overflow", "stack overflow" };

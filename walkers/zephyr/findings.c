@@ -49,14 +49,14 @@ static void find_deadlock(struct query *q, struct findings *findings, struct map
 	struct finding finding = { "deadlock", .command = "locks | where deadlock | bt", .certain = true };
 	struct text names = { q->scratch };
 
-	if (map_find(seen, thread) || !thread_is_deadlocked(q, thread))
+	if (map_find(seen, thread) || thread_is_deadlocked(q, thread) != YES)
 		return;
-	for (struct wait wait; map_add(q->scratch, seen, thread); thread = wait.owner) {
+	for (struct wait wait; map_add(q->scratch, seen, thread); thread = wait.owner.bits) {
 		wait = thread_wait(q, thread);
 		text_printf(&names, "%s%s", names.length ? ", " : "", thread_label(q, thread));
 		PUSH(q->scratch, &finding.evidence,
 		     printf_cell(q, "%s waits for %s (%s %s)", thread_label(q, thread),
-				 thread_label(q, wait.owner), wait.kind, address_name(q, wait.object)));
+				 thread_label(q, wait.owner.bits), wait.kind, address_name(q, wait.object)));
 	}
 	finding.summary = arena_printf(q->scratch, "Deadlock: %s wait for each other.", text_string(&names));
 	add(q, findings, finding);

@@ -1,11 +1,6 @@
 /* `locks`. */
 #include "walkers/zephyr/threads.h"
 
-static struct value thread_or_absent(struct query *q, uint64_t thread)
-{
-	return thread ? thread_value(q, thread) : ABSENT;
-}
-
 static bool is_mutex(struct wait wait)
 {
 	return wait.kind && equal(wait.kind, "mutex");
@@ -13,7 +8,7 @@ static bool is_mutex(struct wait wait)
 
 static void yield_lock(struct query *q, struct call *call, uint64_t thread, struct wait wait)
 {
-	struct value waiter = thread_or_absent(q, thread), owner = thread_or_absent(q, wait.owner);
+	struct value waiter = thread ? thread_value(q, thread) : ABSENT, owner = wait.owner;
 	struct value count =
 		is_mutex(wait) ? GET(q, value_number(q, wait.object), k_mutex, "lock_count") : ABSENT;
 
@@ -21,7 +16,8 @@ static void yield_lock(struct query *q, struct call *call, uint64_t thread, stru
 		  value_cell(q, CELL_ADDRESS, waiter), text_cell(wait.kind), address_cell(wait.object),
 		  text_cell(symbol_describe(q, wait.object)), thread_id_cell(q, owner),
 		  thread_name_cell(q, owner), value_cell(q, CELL_ADDRESS, owner),
-		  value_cell(q, CELL_UNSIGNED, count), bool_cell(thread && thread_is_deadlocked(q, thread)));
+		  value_cell(q, CELL_UNSIGNED, count),
+		  yes_no_cell(thread ? thread_is_deadlocked(q, thread) : NO));
 }
 
 static void walk_locks(struct query *q, struct value input, struct call *call)
@@ -34,17 +30,17 @@ static void walk_locks(struct query *q, struct value input, struct call *call)
 
 		/* A wait of an unknown kind may be for a mutex. */
 		if (wait.queue && (is_mutex(wait) || !wait.kind || call_option(call, "all") ||
-				   thread_is_deadlocked(q, *thread))) {
+				   thread_is_deadlocked(q, *thread) == YES)) {
 			map_add(q->scratch, &shown, wait.object);
 			yield_lock(q, call, *thread, wait);
 		}
 	}
 	FOR_EACH_IN(mutex, mutexes) {
-		struct wait held = { .kind = "mutex", .object = *mutex };
+		struct value owner = AS(q, GET(q, value_number(q, *mutex), k_mutex, "owner?"), k_thread);
 
-		if (!map_find(&shown, *mutex) &&
-		    (held.owner = value_or(q, GET(q, value_number(q, *mutex), k_mutex, "owner"), 0)))
-			yield_lock(q, call, 0, held);
+		if (!map_find(&shown, *mutex) && value_check(q, owner))
+			yield_lock(q, call, 0,
+				   (struct wait){ .kind = "mutex", .object = *mutex, .owner = owner });
 	}
 }
 

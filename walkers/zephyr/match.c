@@ -35,8 +35,11 @@ static const char *compare_idle_thread(struct query *q)
 	if (!idle || !value_peek(q, GET(q, cpu_value(q, 0), _cpu, "idle_thread"), &named) ||
 	    named == idle->address)
 		return NULL;
-	return named ? "_kernel does not point to the file's idle thread"
-		     : "_kernel names no idle thread, unless Zephyr had not yet started";
+	if (named)
+		return "_kernel does not point to the file's idle thread";
+	return CAPTURE_FAULT(q, all_threads(q)).kind || !thread_id(q, idle->address)
+		       ? "_kernel names no idle thread, unless Zephyr had not yet started"
+		       : NULL;
 }
 
 /* A small change to the source moves the code, and often leaves the variables where they were. */
@@ -76,10 +79,24 @@ static const char *compare_extent(struct query *q)
 		       : NULL;
 }
 
+static const char *compare_sizes(struct query *q)
+{
+	const struct firmware_dump *dump = firmware(q)->dump;
+	uint64_t size;
+
+	if (dump && dump->kernel_size && value_peek(q, SIZE_OF(q, z_kernel), &size) &&
+	    size != dump->kernel_size)
+		return "the dump's _kernel has another size than the file's";
+	if (dump && dump->blocks.count && kconfig(q, "CONFIG_DEBUG_COREDUMP_MEMORY_DUMP_MIN") &&
+	    value_peek(q, SIZE_OF(q, k_thread), &size) && size != dump->blocks.items[0].size)
+		return "the dump does not start with a thread of the file's size";
+	return NULL;
+}
+
 static void find_mismatch(struct query *q, void *state)
 {
 	if (firmware(q)->object && firmware(q)->has_memory)
-		*(const char **)state = compare_code(q) ?: compare_extent(q) ?: compare_idle_thread(q) ?: compare_entry_points(q);
+		*(const char **)state = compare_code(q) ?: compare_extent(q) ?: compare_sizes(q) ?: compare_idle_thread(q) ?: compare_entry_points(q);
 }
 
 const char *elf_mismatch(struct query *q)

@@ -1,5 +1,5 @@
 /* `ps`. */
-#include "walkers/zephyr/unwind.h"
+#include "walkers/zephyr/crash.h"
 
 static const struct optional optional_columns[] = {
 	{ "comm", "CONFIG_THREAD_NAME", "k_thread", "name" },
@@ -117,9 +117,7 @@ static struct cell unused_cell(struct query *q, struct value thread)
 
 static struct cell overflow_cell(struct query *q, struct value thread)
 {
-	enum yes_no happened = stack_overflow(q, thread.bits).happened;
-
-	return happened == UNKNOWN ? NULL_CELL : bool_cell(happened == YES);
+	return yes_no_cell(stack_overflow(q, thread.bits).happened);
 }
 
 static struct cell absent_columns_cell(struct query *q, struct value thread)
@@ -129,19 +127,19 @@ static struct cell absent_columns_cell(struct query *q, struct value thread)
 
 static void walk_threads(struct query *q, struct value input, struct call *call)
 {
-	address_list threads = call->previous || call->operands.count ? (address_list){ 0 } : all_threads(q);
+	bool is_chosen = call->previous || call->operands.count || call_option(call, "crashed");
+	address_list threads = is_chosen ? (address_list){ 0 } : all_threads(q);
 
 	if (call->previous)
 		YIELD(q, call, AS(q, input, k_thread));
+	else
+		notify_absent(q, call, optional_columns);
+	if (call_option(call, "crashed") && crash_of(q)->thread)
+		PUSH(q->scratch, &threads, crash_of(q)->thread);
 	FOR_EACH_IN(operand, call->operands)
 		PUSH(q->scratch, &threads, thread_named(q, *operand));
 	FOR_EACH_IN(thread, threads)
 		YIELD(q, call, thread_value(q, *thread));
-}
-
-static void finish_threads(struct query *q, struct call *call)
-{
-	notify_absent(q, optional_columns);
 }
 
 const struct command zephyr_ps_command = {
@@ -154,6 +152,8 @@ const struct command zephyr_ps_command = {
 		   "lack its\n"
 		   "present turn, and its pc is empty unless the dump has that CPU's registers.",
 	.example = "ps | where stack_peak > stack_size * 3 / 4",
+	.options =
+		(const struct command_option[]){ { "crashed", NULL, "only the thread that faulted" }, { 0 } },
 	.takes = "k_thread",
 	.gives = "k_thread",
 	.columns =
@@ -189,5 +189,5 @@ const struct command zephyr_ps_command = {
 		},
 	.prepare = prepare_kernel,
 	.walk = walk_threads,
-	.finish = finish_threads,
+
 };

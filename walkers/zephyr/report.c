@@ -219,6 +219,27 @@ static bool has_threads(struct query *q)
 	return firmware(q)->object && has_memory(q);
 }
 
+/* A dump of only the threads, or of only the one that faulted, gives a complete report of those. */
+static bool is_minimal(struct query *q)
+{
+	const struct firmware_dump *dump = firmware(q)->dump;
+
+	return has_threads(q) && dump && crash_of(q)->thread &&
+	       (kconfig(q, "CONFIG_DEBUG_COREDUMP_MEMORY_DUMP_MIN") ||
+		value_load(q, GET(q, cpu_value(q, 0), _cpu, "current")).fault == FAULT_MISSING);
+}
+
+static bool has_scheduler(struct query *q)
+{
+	return has_threads(q) && !is_minimal(q);
+}
+
+static bool has_variables(struct query *q)
+{
+	return has_scheduler(q) &&
+	       !(firmware(q)->dump && kconfig(q, "CONFIG_DEBUG_COREDUMP_MEMORY_DUMP_THREADS"));
+}
+
 static bool has_crashed_stack(struct query *q)
 {
 	return has_threads(q) && crash_of(q)->happened && (!firmware(q)->dump || has_registers(q));
@@ -235,10 +256,11 @@ static const struct {
 	{ { "bt", "Crashing thread ('bt --all' shows every thread)" }, "bt --crashed", has_crashed_stack },
 	{ { "regs", "Registers" }, "regs", has_registers },
 	{ { "log", "End of the log" }, "log | tail 15", has_log },
-	{ { "cpus", "CPUs" }, "cpus", has_threads },
-	{ { "ps", "Threads" }, "ps", has_threads },
-	{ { "locks", "Mutexes", .omit_if_empty = true }, "locks", has_threads },
-	{ { "heaps", "Heaps", .omit_if_empty = true }, "heaps", has_threads },
+	{ { "cpus", "CPUs" }, "cpus", has_scheduler },
+	{ { "ps", "Threads" }, "ps", has_scheduler },
+	{ { "ps", "The faulting thread (a minimal dump holds no other)" }, "ps --crashed", is_minimal },
+	{ { "locks", "Mutexes", .omit_if_empty = true }, "locks", has_variables },
+	{ { "heaps", "Heaps", .omit_if_empty = true }, "heaps", has_variables },
 };
 
 static void compose_report(struct query *q, struct call *call, struct writer *writer)

@@ -127,7 +127,7 @@ static struct kernel_object joined_thread(struct query *q, uint64_t queue)
 
 struct wait thread_wait(struct query *q, uint64_t thread)
 {
-	struct wait wait = { value_or(q, THREAD(q, thread, "base.pended_on"), 0) };
+	struct wait wait = { value_or(q, THREAD(q, thread, "base.pended_on"), 0), .owner = ABSENT };
 	uint64_t offset;
 
 	if (!wait.queue)
@@ -146,22 +146,26 @@ struct wait thread_wait(struct query *q, uint64_t thread)
 	wait.kind = kind ? kind->name : object.tag;
 	wait.object = object.address;
 	if (object.tag && equal(object.tag, "k_mutex"))
-		wait.owner = value_or(q, GET(q, value_number(q, wait.object), k_mutex, "owner"), 0);
+		wait.owner = AS(q, GET(q, value_number(q, wait.object), k_mutex, "owner?"), k_thread);
 	if (object.tag && equal(object.tag, "k_thread"))
-		wait.owner = wait.object;
+		wait.owner = thread_value(q, wait.object);
 	return wait;
 }
 
-bool thread_is_deadlocked(struct query *q, uint64_t thread)
+enum yes_no thread_is_deadlocked(struct query *q, uint64_t thread)
 {
 	struct map seen = { 0 };
-	uint64_t link = thread;
+	struct wait wait;
 
-	while (link && seen.count < MAX_OWNER_CHAIN && has_timeout(q, link) != YES &&
-	       map_add(q->scratch, &seen, link)) {
-		(void)CAPTURE_FAULT(q, link = thread_wait(q, link).owner);
-		if (link == thread)
-			return true;
+	for (uint64_t link = thread;
+	     seen.count < MAX_OWNER_CHAIN && has_timeout(q, link) != YES && map_add(q->scratch, &seen, link);
+	     link = wait.owner.bits) {
+		if (CAPTURE_FAULT(q, wait = thread_wait(q, link)).kind || (wait.queue && !wait.kind))
+			return UNKNOWN;
+		if (wait.owner.fault)
+			return value_is_absent(wait.owner) ? NO : UNKNOWN;
+		if (wait.owner.bits == thread)
+			return YES;
 	}
-	return false;
+	return NO;
 }

@@ -211,9 +211,10 @@ uint64_t thread_named(struct query *q, const char *text)
 
 struct cell thread_id_cell(struct query *q, struct value thread)
 {
-	uint64_t address, id = value_get(q, thread, &address) ? thread_id(q, address) : 0;
+	struct value address = value_scalar(q, thread);
+	uint64_t id = address.fault ? 0 : thread_id(q, address.bits);
 
-	return id ? unsigned_cell(id) : NULL_CELL;
+	return id ? unsigned_cell(id) : fault_cell(value_fault(address));
 }
 
 struct cell thread_name_cell(struct query *q, struct value thread)

@@ -56,13 +56,13 @@ struct wait {
 	uint64_t queue; /* 0 if it is in none */
 	const char *kind; /* "mutex", "semaphore"…, or NULL if it is not known */
 	uint64_t object; /* the queue itself, unless more is known */
-	uint64_t owner; /* the thread that holds a mutex or is being joined, or 0 */
+	struct value owner; /* the thread that holds a mutex or is being joined; ABSENT if there is none */
 };
 
 /* A fault is reported. */
 struct wait thread_wait(struct query *q, uint64_t thread);
 /* Whether its chain of owners leads back to it, with no timeout to break it. */
-bool thread_is_deadlocked(struct query *q, uint64_t thread);
+enum yes_no thread_is_deadlocked(struct query *q, uint64_t thread);
 
 /* stack_use.c. Each gives ABSENT if the build or the kind of dump cannot tell. */
 

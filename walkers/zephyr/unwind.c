@@ -3,7 +3,6 @@
 
 #include "core/arch/arm.h"
 #include "core/arch/arm64.h"
-#include "core/arch/mips.h"
 #include "core/arch/riscv.h"
 #include "core/debuginfo/cfi.h"
 
@@ -76,25 +75,9 @@ static bool is_outermost(struct query *q, const struct frame *frame)
 /* A call to a bad address has done nothing but note where to return. */
 static struct fault undo_call(struct query *q, const struct frame *frame, struct frame *caller)
 {
-	const struct arch *arch = q->target->machine.arch;
-	int link = arch == &arm_arch	   ? ARM_LR
-		   : arch == &arm64_arch   ? ARM64_LR
-		   : arch == &riscv32_arch ? RISCV_RA
-		   : arch == &mips_arch	   ? MIPS_RA
-					   : -1;
-	uint64_t *values = caller->registers.value;
-
-	caller->registers = frame->registers;
-	caller->registers.known &=
-		dwarf_registers_of(arch)->preserved | (uint64_t)1 << arch->pc | (uint64_t)1 << arch->sp;
 	/* A return to an overwritten address ends up in the same state. */
 	caller->guessed = frame_pc(q, frame) != 0;
-	if (link >= 0) {
-		values[arch->pc] = values[link];
-		return NO_FAULT;
-	}
-	values[arch->sp] += q->target->machine.word_size;
-	return space_read_word(require_memory(q), frame_sp(q, frame), &values[arch->pc]);
+	return leave_leaf(q, frame, caller);
 }
 
 /* arm64 and RISC-V jump to the handler of k_oops(), which leaves a stale return address in its place. */
@@ -110,6 +93,17 @@ static void skip_stale_return(struct query *q, const struct frame *frame, struct
 	if (read_exception_frame(q, frame_sp(q, caller), &saved) && is_code(q, saved.value[arch->pc]) &&
 	    saved.value[arch == &arm64_arch ? ARM64_LR : RISCV_RA] == frame_pc(q, caller))
 		*caller = (struct frame){ saved, .interrupted = true };
+}
+
+/* On i386 a double fault is a task of its own, which copies the registers into a variable. */
+static bool leave_double_fault(struct query *q, const struct frame *frame, struct frame *caller)
+{
+	const struct symbol *saved = equal(function_of(q, frame), "df_handler_bottom")
+					     ? firmware_symbol(firmware(q), "_df_esf")
+					     : NULL;
+
+	caller->interrupted = saved && read_exception_frame(q, saved->address, &caller->registers);
+	return caller->interrupted;
 }
 
 static struct fault leave_function(struct query *q, const struct unwinding *unwinding,
@@ -130,6 +124,8 @@ static struct fault leave_function(struct query *q, const struct unwinding *unwi
 	}
 	if (is_entry_code)
 		return cross_exception(q, unwinding->thread, frame, caller) ? NO_FAULT : fault;
+	if (fault.kind == FAULT_UNSUPPORTED)
+		fault = leave_by_code(q, frame, caller);
 	if (!fault.kind)
 		skip_stale_return(q, frame, caller);
 	return fault;
@@ -155,6 +151,8 @@ static struct fault step(struct query *q, const struct unwinding *unwinding, con
 
 	if (is_outermost(q, frame))
 		return STACK_ENDS;
+	if (leave_double_fault(q, frame, caller))
+		return NO_FAULT;
 	if (!register_known(&frame->registers, arch->sp))
 		return (struct fault){ FAULT_MISSING, 0,
 				       "the dump has neither the stack pointer nor the exception's frame" };
@@ -190,6 +188,24 @@ frame_list frames_from(struct query *q, uint64_t thread, struct frame frame)
 	}
 }
 
+/* Without `_kernel`, a thread that can run may be running on a CPU other than the one that faulted. */
+static struct fault check_not_running(struct query *q, uint64_t thread)
+{
+	const struct fault_site *site = fault_site(q);
+	uint64_t state;
+
+	if (value_peek(q, THREAD(q, thread, "base.thread_state"), &state) && state & ~(uint64_t)THREAD_QUEUED)
+		return NO_FAULT;
+	for (size_t cpu = 0; cpu < cpu_count(q); cpu++) {
+		struct value current = value_load(q, GET(q, cpu_value(q, cpu), _cpu, "current"));
+
+		if (current.fault && !(site->thread && site->cpu == (int64_t)cpu))
+			return fault_while(q, value_fault(current),
+					   "cannot tell whether the thread is running");
+	}
+	return NO_FAULT;
+}
+
 struct fault thread_frame(struct query *q, uint64_t thread, struct frame *frame)
 {
 	const struct fault_site *site = fault_site(q);
@@ -205,8 +221,11 @@ struct fault thread_frame(struct query *q, uint64_t thread, struct frame *frame)
 							 ?: "the dump was taken without an exception, so it "
 							    "has no registers" };
 	}
-	if (cpu == UNKNOWN_CPU)
-		return saved_frame(q, thread, frame);
+	if (cpu == UNKNOWN_CPU) {
+		struct fault fault = check_not_running(q, thread);
+
+		return fault.kind ? fault : saved_frame(q, thread, frame);
+	}
 	FOR_EACH_IN(other, firmware(q)->cpus) {
 		if (other->number == (uint64_t)cpu) {
 			*frame = (struct frame){ other->registers, .interrupted = true };

@@ -54,6 +54,12 @@ bool cortex_m_is_exception_return(uint64_t address);
 struct fault cortex_m_leave_handler(struct query *q, uint64_t thread, const struct frame *innermost,
 				    const struct frame *frame, struct frame *interrupted);
 
+/* by_code.c */
+
+struct fault leave_by_code(struct query *q, const struct frame *frame, struct frame *caller);
+/* For code that has done nothing since it was called. */
+struct fault leave_leaf(struct query *q, const struct frame *frame, struct frame *caller);
+
 /* unwind.c */
 
 typedef ARRAY(struct frame) frame_list;

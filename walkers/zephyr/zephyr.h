@@ -35,6 +35,11 @@ enum yes_no {
 	YES,
 };
 
+static inline struct cell yes_no_cell(enum yes_no answer)
+{
+	return answer == UNKNOWN ? NULL_CELL : bool_cell(answer == YES);
+}
+
 /* Whether the state bit 0x04 means "sleeping", as it does from 4.1 on, and not "prestart". */
 enum yes_no has_sleeping_bit(struct query *q);
 
@@ -46,8 +51,8 @@ struct optional {
 
 /* A record that gives the option for each column that this build lacks. */
 struct cell absent_cell(struct query *q, const struct optional *columns);
-/* Says the same beside the output. */
-void notify_absent(struct query *q, const struct optional *columns);
+/* Says the same beside the output, unless a later command replaces the rows. */
+void notify_absent(struct query *q, const struct call *call, const struct optional *columns);
 
 /* objects.c */
 
