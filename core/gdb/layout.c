@@ -106,6 +106,6 @@ void gdb_add_register(struct text *reply, const struct gdb_layout *layout, const
 
 void gdb_add_registers(struct text *reply, const struct gdb_layout *layout, const struct registers *registers)
 {
-	for (size_t number = 0; number < layout->registers.count; number++)
+	for (size_t number = 0; number < layout->general_count; number++)
 		gdb_add_register(reply, layout, registers, number);
 }

@@ -29,6 +29,6 @@ const struct gdb_layout *gdb_layout(struct query *q);
 /* The reply to `p`. `number` is GDB's, and must be in the layout. */
 void gdb_add_register(struct text *reply, const struct gdb_layout *layout, const struct registers *registers,
 		      size_t number);
-/* The reply to `g`. */
+/* The reply to `g`: only the general ones, since its size is also that of the register blocks in `tsave`. */
 void gdb_add_registers(struct text *reply, const struct gdb_layout *layout,
 		       const struct registers *registers);

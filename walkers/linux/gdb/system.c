@@ -4,6 +4,7 @@
 #include "walkers/linux/gdb/gdb.h"
 #include "walkers/linux/sched/cpus.h"
 #include "walkers/linux/sched/tasks.h"
+#include "walkers/linux/tracepoints/tracepoints.h"
 
 /* Every CPU's idle task has PID 0, which GDB reserves. This is above any PID, and the CPU is added to it. */
 #define FIRST_IDLE_ID 10000000
@@ -84,4 +85,5 @@ const struct gdb_system linux_gdb_system = {
 	.read_registers = read_registers,
 	.find_first_segment = find_first_segment,
 	.landmarks = (const char *const[]){ "_stext", "schedule", "_etext", "init_task", NULL },
+	.extension = &tracepoint_extension,
 };

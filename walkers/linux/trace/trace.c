@@ -25,6 +25,7 @@ static const struct export
 }
 exports[] = {
 	{ "chrome", write_chrome_trace },
+	{ "tfile", write_gdb_trace },
 };
 
 /* Times are shown rounded, so a time as it is shown stands for all that round to it. */
@@ -353,6 +354,7 @@ const struct command trace_command = {
 			{ "buffers", NULL,
 			  "one row for each buffer: how many records it holds and has lost" },
 			{ "chrome", "FILE", "write the records as Chrome trace JSON, which Perfetto opens" },
+			{ "tfile", "FILE", "write the records as a trace file for GDB's 'target tfile'" },
 			{ 0 },
 		},
 	.columns = record_columns,

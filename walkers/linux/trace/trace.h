@@ -38,4 +38,4 @@ extern const struct command trace_summary_command, trace_buffers_command;
 /* Writes the reader's records in another program's format, and gives their number. */
 typedef uint64_t trace_exporter(struct query *q, struct trace_reader *reader, FILE *out);
 
-trace_exporter write_chrome_trace;
+trace_exporter write_chrome_trace, write_gdb_trace;

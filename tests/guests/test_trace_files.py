@@ -1,0 +1,85 @@
+"""`trace --tfile` on each dump, read by real GDB and held against the guest's own trace files."""
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from support import PROGRAM, ROOT, guest
+
+RECORD = re.compile(r"(?m)^ *(.+?)-(\d+) +\[(\d+)\] \S+ +(\d+\.\d+): (.*)")
+DUMP_EACH_FRAME = r"""
+tfind start
+while $trace_frame >= 0
+  tdump
+  printf "$pc = "
+  output/a $pc
+  echo \n
+  tfind
+end
+"""
+
+
+def gdb(folder, script):
+    """What a script prints, with the symbol file and the trace file in `folder`."""
+    (folder / "script").write_text(script)
+    done = subprocess.run(["gdb-multiarch", "-nx", "-batch", "kernel.sym", "-ex", "target tfile trace.tf", "-x", "script"],
+                          cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert done.returncode == 0, done.stdout[-2000:]
+    return done.stdout
+
+
+def dumped_frames(kernel, folder, instance):
+    """The `tdump` of every frame, as {variable: text}, with the function at its PC."""
+    kernel.rows(f"trace --instance {instance} --tfile {folder}/trace.tf")
+    kernel.rows(f"export-elf {folder}/kernel.sym")
+    printed = gdb(folder, DUMP_EACH_FRAME)
+    return [dict(re.findall(r"\$(\w+) = (.*)", frame)) for frame in printed.split("Data collected at")[1:]]
+
+
+def assert_same_records(frames, records):
+    assert len(frames) == len(records) > 0
+    for frame, (_, pid, cpu, time, _) in zip(frames, records):
+        assert (frame["current_task_pid"], int(frame["cpu_id"])) == (pid, int(cpu))
+        assert (int(frame["clock"]) + 500) // 1000 == int(time.replace(".", ""))
+
+
+def test_each_event_is_a_frame_with_its_fields(kernel, tmp_path):
+    records = RECORD.findall(kernel.truth("tracing/events/trace"))
+    frames = dumped_frames(kernel, tmp_path, "events")
+    assert_same_records(frames, records)
+    compared = set()
+    for frame, (*_, text) in zip(frames, records):
+        event = text.split(":")[0]
+        if event == "sched_switch":
+            name, pid = re.search(r"next_comm=(.*) next_pid=(\d+)", text).groups()
+            assert frame["f_next_comm"].endswith(f'"{name}"') and frame["f_next_pid"] == pid
+        elif event == "opened":
+            assert frame["f_result"] == text.split("result=")[1] and "<do_sys_openat2" in frame["pc"]
+        else:
+            continue
+        assert frame["event"].endswith(f'"{event}"')
+        compared.add(event)
+    assert compared == {"sched_switch", "opened"}
+
+
+def test_function_records_have_their_pc_and_caller(kernel, tmp_path):
+    records = RECORD.findall(kernel.truth("trace"))
+    frames = dumped_frames(kernel, tmp_path, "global")
+    assert_same_records(frames, records)
+    calls = [(frame, *text.split(" <-")) for frame, (*_, text) in zip(frames, records) if " <-" in text]
+    if not calls:
+        pytest.skip(f"{kernel.name} recorded no function")
+    for frame, function, caller in calls:
+        assert f"<{function}" in frame["pc"] and f"<{caller}" in frame["caller"]
+
+
+@pytest.mark.parametrize("name", ["x86_64-6.1", "arm64-6.1"])
+def test_the_pages_example(name, tmp_path):
+    page = (ROOT / "docs/tracepoints.md").read_text()
+    (tmp_path / "vmcore").symlink_to(guest(name) / "vmcore.zstd")
+    for line in re.findall(r"```sh\n(.*?)```", page, re.S)[-1].splitlines():
+        words = [PROGRAM if word == "inquest" else word for word in shlex.split(line)]
+        printed = subprocess.check_output(words, cwd=tmp_path, text=True)
+    first = re.search(r'open: .* dfd=(\S+) name=(".*")', (guest(name) / "truth/tracing/events/trace").read_text())
+    assert f"$f_dfd = {first[1]}\n" in printed and first[2] in printed
