@@ -115,11 +115,11 @@ static size_t count_words(const char *text, const char *end)
  */
 static bool parse_task(const char *line, size_t columns, struct holder *task, uint64_t *virtual_size)
 {
-	const char *next = *line == '[' ? line + 1 + strspn(line + 1, " ") : NULL;
+	const char *next = strchr(line, ']');
 
-	if (!read_figure(next, "]", &task->pid))
+	if (*line != '[' || !next || !read_figure(line + 1 + strspn(line + 1, " "), "]", &task->pid))
 		return false;
-	next = strchr(next, ']') + 1;
+	next++;
 	for (size_t column = 0; column < columns; column++) {
 		uint64_t figure;
 

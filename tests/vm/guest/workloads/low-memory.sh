@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2094,SC2238 # a file takes the name of the command that fills it
 # A tmpfs file takes all that is available, which stops just short of the OOM killer.
 fact "mount /mnt/with space"
 for part in 1 2 3; do
