@@ -71,3 +71,4 @@ tests_fuzz_fuzzer_SOURCES = tests/fuzz/main.c
 tests_fuzz_fuzzer_LDADD = tests/libfuzz.la $(LDADD)
 tests_fuzz_fuzzer_LDFLAGS = -Wc,-fsanitize=fuzzer
 EXTRA_DIST += tests/fuzz/regressions tests/fuzz/run
+EXTRA_DIST += tests/zephyr_support.py

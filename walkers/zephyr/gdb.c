@@ -1,4 +1,5 @@
 /* Zephyr as GDB sees it. */
+#include "core/arch/mips.h"
 #include "core/gdb/system.h"
 #include "walkers/zephyr/crash.h"
 
@@ -27,6 +28,17 @@ static struct gdb_thread describe(struct query *q, uint64_t thread)
 	return (struct gdb_thread){ thread_id(q, thread), thread_label(q, thread), state, thread };
 }
 
+/* On MIPS, GDB aborts at a thread that has no pc. */
+static bool can_be_shown(struct query *q, uint64_t thread)
+{
+	struct frame frame;
+
+	return q->target->machine.arch != &mips_arch ||
+	       query_report(q, fault_while(q, thread_frame(q, thread, &frame),
+					   arena_printf(q->scratch, "thread %s is left out",
+							thread_label(q, thread))));
+}
+
 static void list_threads(struct query *q, struct gdb_thread_list *threads)
 {
 	const struct crash *crash = crash_of(q);
@@ -37,10 +49,11 @@ static void list_threads(struct query *q, struct gdb_thread_list *threads)
 		require_kernel(q);
 		all = all_threads(q);
 	}
-	if (crash->happened || value_peek(q, GET(q, cpu_value(q, 0), _cpu, "current?"), &first))
+	if (crash->happened ||
+	    (value_peek(q, GET(q, cpu_value(q, 0), _cpu, "current?"), &first) && can_be_shown(q, first)))
 		PUSH(q->scratch, threads, describe(q, first))->signal = signal_of(q);
 	FOR_EACH_IN(thread, all)
-		if (*thread != first)
+		if (*thread != first && can_be_shown(q, *thread))
 			PUSH(q->scratch, threads, describe(q, *thread));
 }
 
