@@ -140,7 +140,9 @@ def test_a_wait_of_every_kind(pileup):
 
 def test_a_hang_that_the_log_does_not_mention(pileup):
     kernel, pids = pileup
-    writer, reader, freeze = (finding["data"] for finding in hang_findings(*kernel.arguments))
+    # On a busy host the guest may also have logged a true stall.
+    writer, reader, freeze = (finding["data"] for finding in hang_findings(*kernel.arguments)
+                              if finding["kind"] in ("deadlock", "lock_holder", "frozen_filesystem"))
     assert writer["holder"] == pids["completion_waiter"]
     assert writer["blocked"] == [pids[role] for role in ("behind_writer", "first_mutex_waiter", "second_mutex_waiter")]
     assert (reader["holder"], reader["blocked"]) == (None, [pids["behind_reader"]])

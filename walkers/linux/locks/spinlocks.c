@@ -16,9 +16,9 @@ enum sign {
 };
 
 static const char *const reasons[] = {
-	[TOOK_A_LOCK] = "has taken a spinlock",
+	[TOOK_A_LOCK] = "takes a spinlock",
 	[KNOWS_THE_LOCK] = "has this lock's address",
-	[TOOK_THE_LOCK] = "has taken a spinlock, and has this one's address",
+	[TOOK_THE_LOCK] = "takes a spinlock, and has this one's address",
 };
 
 /* A busy CPU can be caught in _raw_spin_lock() by chance, but enters these only if the lock is held. */
@@ -70,11 +70,30 @@ static bool mentions(const struct instruction *instruction, uint64_t lock)
 	return false;
 }
 
+/* An arm64 module reaches the kernel through a veneer: adrp x16, page; add x16, x16, offset; br x16. */
+static uint64_t past_veneer(struct query *q, uint64_t target)
+{
+	static const char *const mnemonics[] = { "adrp", "add", "br" };
+	struct instruction veneer[COUNT_OF(mnemonics)];
+
+	for (size_t i = 0; i < COUNT_OF(veneer); i++)
+		if (instruction_read(q, NULL, target + 4 * i, &veneer[i]).kind ||
+		    !equal(veneer[i].mnemonic, mnemonics[i]))
+			return target;
+	return (uint64_t)veneer[0].operands[1].number + (uint64_t)veneer[1].operands[2].number;
+}
+
+static const char *callee_name(struct query *q, const struct instruction *call)
+{
+	struct symbol symbol;
+
+	return !call->target || symbol_at(q, past_veneer(q, call->target), &symbol).kind ? "" : symbol.name;
+}
+
 /* By the order of the code, which is only roughly the order in which it ran. */
 static enum sign sign_in(struct query *q, const struct frame *frame, struct value lock)
 {
 	struct function_code code;
-	struct symbol callee;
 	bool took = false, knows = false;
 
 	for (unsigned number = 0; !lock.fault && number < MAX_REGISTERS; number++)
@@ -83,12 +102,15 @@ static enum sign sign_in(struct query *q, const struct frame *frame, struct valu
 	if (frame->guessed || read_function_code(q, frame_lookup_pc(q, frame), &code).kind)
 		return NO_SIGN;
 	FOR_EACH_IN(instruction, code.instructions) {
+		const char *callee = instruction->flow == FLOW_CALL ? callee_name(q, instruction) : "";
+
+		/* An inlined lock leaves only the call of its slow path, which compilers move to the end. */
+		took |= is_spinning_function(callee);
 		if (instruction->address + instruction->size > frame_lookup_pc(q, frame))
-			break;
+			continue;
 		knows |= !lock.fault && mentions(instruction, lock.bits);
-		if (instruction->flow == FLOW_CALL && !symbol_at(q, instruction->target, &callee).kind &&
-		    starts_with(callee.name, "_raw_"))
-			took = !strstr(callee.name, "unlock");
+		if (starts_with(callee, "_raw_"))
+			took = !strstr(callee, "unlock");
 	}
 	return knows ? (took ? TOOK_THE_LOCK : KNOWS_THE_LOCK) : took ? TOOK_A_LOCK : NO_SIGN;
 }
