@@ -218,6 +218,7 @@ static void list_code(struct dwarf_export *export, struct symbol_list symbols)
 {
 	struct section_data *ranges = &export->ranges;
 
+	put_address(entry_attribute(&export->writer, DW_AT_low_pc, DW_FORM_addr), 0);
 	put_integer(entry_attribute(&export->writer, DW_AT_ranges, DW_FORM_sec_offset), 4,
 		    ranges->bytes.length);
 	for (size_t i = 0; i < symbols.count;) {

@@ -55,15 +55,17 @@ static void answer_program(struct query *q, struct gdb_packet *packet, struct te
 {
 	struct loaded_file *file = main_file(q);
 	const struct object *object = file ? loaded_file_object(q, file) : NULL;
+	/* GDB puts its own sysroot before the path. */
+	const char *path = !object ? NULL : target_setting(q->target, "sysroot") ? file->path : object->path;
 	uint64_t pid;
 
 	(void)gdb_take_number(packet, &pid);
 	if (!gdb_take(packet, ":"))
 		text_add(reply, GDB_MALFORMED);
-	else if (!object) /* GDB would load a file from another build with no check */
+	else if (!path) /* GDB would load a file from another build with no check */
 		text_add(reply, GDB_REFUSED);
 	else
-		gdb_reply_part(reply, packet, object->path, strlen(object->path));
+		gdb_reply_part(reply, packet, path, strlen(path));
 }
 
 static bool answer(struct query *q, void *state, struct gdb_packet *packet, struct text *reply)
