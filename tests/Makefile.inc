@@ -7,6 +7,7 @@ tests_libkit_la_SOURCES =
 TESTS = $(check_PROGRAMS) tests/run-pytest
 AM_TESTS_ENVIRONMENT = INQUEST=$(abs_builddir)/inquest SOURCE_DIR=$(abs_srcdir); export INQUEST SOURCE_DIR;
 EXTRA_DIST += tests/cli tests/conftest.py tests/dumps tests/guests tests/lint tests/run-pytest tests/support.py
+EXTRA_DIST += tests/gdb_support.py
 EXTRA_DIST += tests/libraries.py tests/python
 EXTRA_DIST += tests/vm
 
@@ -22,6 +23,7 @@ tests_libkit_la_SOURCES += tests/kit/kdump.c
 tests_libkit_la_SOURCES += tests/kit/kit.c
 tests_libkit_la_SOURCES += tests/kit/kit.h
 check_PROGRAMS += tests/unit/test_memory
+check_PROGRAMS += tests/unit/test_gdb_session
 check_PROGRAMS += tests/unit/test_maple
 check_PROGRAMS += tests/unit/test_list_lru
 

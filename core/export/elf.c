@@ -206,7 +206,10 @@ static void add_headers(struct elf_writer *writer, const struct exported_file *f
 	const struct machine *machine = &writer->q->target->machine;
 	Elf_Scn *names = add_bytes(writer, ".shstrtab", SHT_STRTAB, &writer->section_names.bytes);
 	Elf_Data *contents = elf_getdata(names, NULL);
-	GElf_Phdr image = { PT_LOAD, PF_R | PF_W | PF_X, .p_vaddr = file->image_start,
+	GElf_Phdr image = { PT_LOAD,
+			    PF_R | PF_W | PF_X,
+			    .p_vaddr = file->image_start,
+			    .p_paddr = file->image_start,
 			    .p_memsz = MAX(writer->image_end, file->image_start) - file->image_start,
 			    .p_align = 1 };
 	GElf_Ehdr header;

@@ -85,17 +85,29 @@ static void answer_offsets(struct query *q, struct exchange *exchange)
 		text_printf(&exchange->reply, "TextSeg=%" PRIx64, as_gdb_has_it(q, address));
 }
 
-static bool agrees_with_target(struct query *q, const char *name, uint64_t gdbs_address)
+static bool agrees_with_target(struct query *q, struct gdb_session *session, const char *name, uint64_t gdbs)
 {
-	uint64_t address;
+	const struct system *system = q->target->system;
+	struct symbol symbol;
 
-	if (symbol_address(q, name, &address).kind || address == as_we_have_it(q, gdbs_address))
+	gdbs = as_we_have_it(q, gdbs);
+	if (symbol_find(q, NULL, name, &symbol).kind || symbol.address == gdbs)
 		return true;
-	query_notify(q,
-		     "GDB has %s at 0x%" PRIx64 ", but it is at 0x%" PRIx64
-		     ", so what GDB shows will be wrong. "
-		     "Load the symbol file of this very build, and do so before 'target remote'",
-		     name, gdbs_address, address);
+	if (gdbs == session->disputed_address)
+		return false;
+	session->disputed_address = gdbs;
+	/* Where these are numbered from 0 they should stay, but GDB can only move a whole file. */
+	if (system->is_per_cpu && system->is_per_cpu(q, &symbol))
+		query_notify(q,
+			     "GDB has added 0x%" PRIx64 " to the offsets of per-CPU variables: "
+			     "subtract it, or use 'monitor percpu NAME'",
+			     gdbs - symbol.address);
+	else
+		query_notify(q,
+			     "GDB has %s at 0x%" PRIx64 ", but it is at 0x%" PRIx64
+			     ", so what GDB shows will be wrong. "
+			     "Load the symbol file of this very build, and do so before 'target remote'",
+			     name, gdbs, symbol.address);
 	return false;
 }
 
@@ -114,7 +126,7 @@ static void check_landmarks(struct query *q, struct exchange *exchange)
 		return;
 	if (!*name)
 		session->landmarks_asked = 0;
-	if ((found && !agrees_with_target(q, name, address)) || !landmarks ||
+	if ((found && !agrees_with_target(q, session, name, address)) || !landmarks ||
 	    !landmarks[session->landmarks_asked]) {
 		text_add(&exchange->reply, "OK");
 		return;

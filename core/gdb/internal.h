@@ -15,7 +15,7 @@ struct gdb_threads {
 	struct gdb_thread_list list; /* never empty once it is made */
 	struct map by_id; /* -> an index into `list` */
 	struct text document;
-	bool is_stand_in; /* the one thread is none of the system's */
+	bool needs_stand_in; /* no thread of the system's has a pc */
 	uint64_t selected; /* an id, or 0 for the first */
 	size_t ids_sent; /* by qfThreadInfo and qsThreadInfo */
 };
@@ -28,8 +28,17 @@ struct gdb_session {
 	struct arena arena;
 	void *extension_state; /* NULL without an extension */
 	struct gdb_threads threads;
+	/* GDB asks for these right after the stop reply, and by then a live thread may have lost them. */
+	uint64_t stopped_id;
+	struct registers stopped_registers;
 	size_t landmarks_asked;
+	uint64_t disputed_address; /* the last that the user was told of */
 	bool without_acks, over;
+	/*
+	 * While a dump is being opened, GDB repeats its greeting and asks for the reply again. It wants one
+	 * reply all the same. This is set from that reply until GDB can have seen it.
+	 */
+	bool greeting_in_flight;
 
 	enum framing framing;
 	char data[GDB_PACKET_SIZE + 1], checksum[3];

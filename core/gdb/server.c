@@ -155,6 +155,10 @@ static void serve(struct query *q, struct call *call, struct writer *writer)
 	struct gdb_session *session = gdb_session_new(q, (struct gdb_output){ write_to_gdb, connection });
 
 	require_memory(q);
+	/* On a hard dump this takes longer than GDB waits for a reply. What is lacking is told when it is
+	 * used. */
+	(void)module_load_symbols(q, &q->target->main);
+	(void)module_load_types(q, &q->target->main);
 	fflush(writer->out);
 	if (path) {
 		listen_at(q, connection, path);

@@ -69,8 +69,12 @@ static void finish_packet(struct gdb_session *session)
 	struct gdb_packet checksum = { session->checksum, session->checksum + 2 };
 	uint8_t sum;
 	bool intact = gdb_take_bytes(&checksum, &sum, 1) && sum == session->sum;
+	bool is_greeting = intact && starts_with(session->data, "qSupported");
 
 	session->framing = BETWEEN_PACKETS;
+	if (is_greeting && session->greeting_in_flight)
+		return;
+	session->greeting_in_flight = is_greeting;
 	if (!session->without_acks)
 		write_out(session, intact ? "+" : "-", 1);
 	if (!intact && !session->without_acks)
@@ -79,7 +83,6 @@ static void finish_packet(struct gdb_session *session)
 		gdb_send(session, GDB_MALFORMED, strlen(GDB_MALFORMED));
 		return;
 	}
-	session->data[session->length] = '\0';
 	if (!run_apart(session, answer_packet))
 		gdb_send(session, GDB_REFUSED, strlen(GDB_REFUSED));
 }
@@ -91,7 +94,9 @@ static void receive_byte(struct gdb_session *session, char byte)
 		session->length = session->checksum_length = session->sum = 0;
 	} else if (session->framing == BETWEEN_PACKETS) {
 		/* The rest are acknowledgements, and Ctrl-C, which has nothing to stop. */
-		if (byte == '-' && !session->without_acks)
+		if (byte == '+')
+			session->greeting_in_flight = false;
+		if (byte == '-' && !session->without_acks && !session->greeting_in_flight)
 			write_out(session, session->last_sent.data, session->last_sent.length);
 	} else if (session->framing == IN_CHECKSUM) {
 		session->checksum[session->checksum_length++] = byte;
@@ -99,6 +104,7 @@ static void receive_byte(struct gdb_session *session, char byte)
 			finish_packet(session);
 	} else if (byte == '#') {
 		session->framing = IN_CHECKSUM;
+		session->data[MIN(session->length, GDB_PACKET_SIZE)] = '\0';
 	} else {
 		if (session->length < GDB_PACKET_SIZE)
 			session->data[session->length] = byte;
@@ -111,6 +117,7 @@ bool gdb_session_receive(struct gdb_session *session, const char *bytes, size_t 
 {
 	for (size_t i = 0; i < size && !session->over && !session->target->interrupted; i++)
 		receive_byte(session, bytes[i]);
+	session->greeting_in_flight = false;
 	return !session->over;
 }
 

@@ -2,6 +2,11 @@
 #include "core/gdb/internal.h"
 #include "core/target.h"
 
+/* GDB does not connect unless a thread has a pc. Where none has, this one lets it read memory all the same.
+ */
+static const struct gdb_thread stand_in = { GDB_MAX_THREAD_ID, "stand-in",
+					    "not a real thread: none has registers that can be read" };
+
 static const char *keep(struct gdb_threads *threads, const char *text)
 {
 	return text ? arena_strdup(&threads->arena, text) : NULL;
@@ -10,7 +15,7 @@ static const char *keep(struct gdb_threads *threads, const char *text)
 /* A damaged dump can give two tasks one PID. Spare ids are counted down from the top. */
 static void add_thread(struct gdb_threads *threads, struct gdb_thread thread)
 {
-	for (uint64_t spare = GDB_MAX_THREAD_ID - threads->list.count;
+	for (uint64_t spare = GDB_MAX_THREAD_ID - 1 - threads->list.count;
 	     !thread.id || thread.id > GDB_MAX_THREAD_ID || map_find(&threads->by_id, thread.id); spare--)
 		thread.id = spare;
 	thread.name = keep(threads, thread.name);
@@ -28,14 +33,12 @@ static void list_threads(struct query *q, struct gdb_session *session)
 	session->system->list_threads(q, &found);
 	arena_free(&threads->arena);
 	*threads = (struct gdb_threads){ threads->arena, .document = { &threads->arena },
-					 .selected = threads->selected };
+					 .selected = threads->selected,
+					 .needs_stand_in = threads->needs_stand_in || !found.count };
+	if (threads->needs_stand_in)
+		add_thread(threads, stand_in);
 	FOR_EACH_IN(thread, found)
 		add_thread(threads, *thread);
-	/* GDB reads no memory without a thread. */
-	if (!found.count) {
-		add_thread(threads, (struct gdb_thread){ 1, .description = "no thread could be read" });
-		threads->is_stand_in = true;
-	}
 }
 
 static struct gdb_threads *threads_of(struct query *q, struct gdb_session *session)
@@ -69,14 +72,40 @@ static struct registers registers_of(struct query *q, struct gdb_session *sessio
 	struct registers registers = { 0 };
 
 	target_refresh(q->target);
-	if (thread && !session->threads.is_stand_in)
+	if (thread && session->threads.needs_stand_in && thread->id == stand_in.id)
+		register_set(&registers, q->target->machine.arch->pc, 0);
+	else if (thread)
 		session->system->read_registers(q, thread, &registers);
 	return registers;
 }
 
+static const struct gdb_thread *first_thread_with_pc(struct query *q, struct gdb_session *session)
+{
+	struct gdb_threads *threads = threads_of(q, session);
+
+	FOR_EACH_IN(thread, threads->list) {
+		struct registers registers = registers_of(q, session, thread);
+
+		query_step(q);
+		if (!register_known(&registers, q->target->machine.arch->pc))
+			continue;
+		session->stopped_id = thread->id;
+		session->stopped_registers = registers;
+		if (thread != threads->list.items && !q->target->image->live)
+			query_notify(q,
+				     "thread %" PRIu64 " has no registers, so %" PRIu64
+				     " is selected in its place",
+				     threads->list.items->id, thread->id);
+		return thread;
+	}
+	threads->needs_stand_in = true;
+	list_threads(q, session);
+	return threads->list.items;
+}
+
 void gdb_answer_stop_reason(struct query *q, struct exchange *exchange)
 {
-	const struct gdb_thread *thread = find_thread(q, exchange->session, 0);
+	const struct gdb_thread *thread = first_thread_with_pc(q, exchange->session);
 
 	/* GDB takes the thread of a stop reply to be selected. */
 	exchange->session->threads.selected = thread->id;
@@ -165,7 +194,13 @@ void gdb_answer_thread_alive(struct query *q, struct exchange *exchange)
 
 static struct registers selected_registers(struct query *q, struct gdb_session *session)
 {
-	return registers_of(q, session, find_thread(q, session, session->threads.selected));
+	const struct gdb_thread *thread = find_thread(q, session, session->threads.selected);
+
+	if (!thread || thread->id != session->stopped_id)
+		return registers_of(q, session, thread);
+	if (q->target->image->live)
+		session->stopped_id = 0;
+	return session->stopped_registers;
 }
 
 void gdb_answer_registers(struct query *q, struct exchange *exchange)

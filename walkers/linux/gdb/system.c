@@ -8,6 +8,7 @@
 
 /* Every CPU's idle task has PID 0, which GDB reserves. This is above any PID, and the CPU is added to it. */
 #define FIRST_IDLE_ID 10000000
+#define ARM64_SEGMENT_ALIGNMENT (64 * KIB)
 
 struct listing {
 	struct gdb_thread_list *threads;
@@ -70,9 +71,15 @@ static void read_registers(struct query *q, const struct gdb_thread *thread, str
 
 struct fault kernel_image_start(struct query *q, uint64_t *address)
 {
-	struct fault fault = symbol_address(q, "_text", address);
+	if (!symbol_address(q, "_text", address).kind)
+		return NO_FAULT;
 
-	return fault.kind ? symbol_address(q, "_stext", address) : fault;
+	struct fault fault = symbol_address(q, "_stext", address);
+
+	/* arm64's kallsyms may leave out the image's header, which starts at the boundary below. */
+	if (!fault.kind && linux_arch(q) == &linux_arm64)
+		*address = (*address - 1) & ~(ARM64_SEGMENT_ALIGNMENT - 1);
+	return fault;
 }
 
 static bool find_first_segment(struct query *q, uint64_t *address)
@@ -84,6 +91,6 @@ const struct gdb_system linux_gdb_system = {
 	.list_threads = list_threads,
 	.read_registers = read_registers,
 	.find_first_segment = find_first_segment,
-	.landmarks = (const char *const[]){ "_stext", "schedule", "_etext", "init_task", NULL },
+	.landmarks = (const char *const[]){ "_stext", "schedule", "_etext", "init_task", "runqueues", NULL },
 	.extension = &tracepoint_extension,
 };
