@@ -89,9 +89,13 @@ def test_a_long_output_of_monitor_is_whole():
     assert run(SAMPLE, "log").stdout in session(None, remote(SAMPLE), "monitor log")
 
 
-def test_kaslr_is_applied_and_a_misplaced_file_is_noticed(symbols, tmp_path):
+def test_kaslr_is_applied_and_a_misplaced_file_is_noticed(tmp_path):
     linked = tmp_path / "linked.elf"
-    subprocess.run([tool("objcopy"), "--strip-debug", "--change-addresses", "-0x200000", symbols, linked], check=True)
+    text = 0xffffffff81000000
+    data = text + address_of("init_task") - address_of("_stext")
+    subprocess.run([tool("gcc"), "-nostdlib", "-static", "-o", linked, "-xassembler", "-",
+                    f"-Wl,-n,--build-id=none,-e,_stext,-Ttext={text:#x},-Tdata={data:#x}"], check=True, text=True,
+                   input=".globl _stext, init_task\n_stext: nop\n.data\ninit_task: .quad 0\n")
     moved = session(linked, remote(SAMPLE), "print/x &init_task")
     assert f"= {address_of('init_task'):#x}" in moved and "will be wrong" not in moved
     assert session(None, remote(SAMPLE), f"file {linked}", "print 1").count("will be wrong") == 1

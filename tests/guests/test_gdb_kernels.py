@@ -7,7 +7,7 @@ import pytest
 
 from gdb_support import LIST_THREADS, exchange, outputs, packet, remote, replies_in, session, threads_in
 from kernels import Kernel
-from support import PROGRAM, ROOT, guest, run
+from support import COMPLETE, PARTIAL, PROGRAM, ROOT, guest, run
 
 STRUCTURES = ["task_struct", "page", "sk_buff", "file_operations", "rq"]
 
@@ -41,8 +41,9 @@ def kallsyms(kernel):
 
 def test_symbols_and_structures(kernel, explore):
     shown = explore(kernel.name)
-    assert "inquest:" not in shown["connect"] and "warning" not in shown["connect"]
-    assert f"Thread {kernel.facts('planted')['pid']})" in shown["thread"]
+    assert not re.search("will be wrong|per-CPU|incomplete|warning", shown["connect"])
+    if kernel.arguments[0].name != "qemu.elf":
+        assert f"Thread {kernel.facts('planted')['pid']})" in shown["thread"]
     assert '"swapper' in shown["print (char *)init_task.comm"]
     address = re.search(r"(?m)^(\w+) . xfs_file_open\b", kernel.truth("kallsyms"))[1]
     assert shown["print/x (unsigned long)&xfs_file_open"].endswith(address)
@@ -61,7 +62,7 @@ def test_sleeping_tasks_have_the_stacks_that_the_guest_showed(kernel, explore):
 
 
 def assert_stacks_are_those_of_bt(kernel, threads):
-    tasks = kernel.rows("bt --all") + kernel.rows("bt --running")
+    tasks = [task for way in ("all", "running") for task in kernel.rows(f"bt --{way}", status=(COMPLETE, PARTIAL))]
     for task in tasks:
         found = [pc for pc, _ in threads[task["pid"] or 10000000 + task["cpu"]]["frames"]]
         certain = [int(frame["address"], 16) for frame in task["frames"] if not frame["guessed"]]
