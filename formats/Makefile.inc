@@ -6,6 +6,7 @@ libinternal_la_SOURCES += formats/kdump.c
 libinternal_la_SOURCES += formats/kdump.h
 libinternal_la_SOURCES += formats/kdump_bitmap.c
 libinternal_la_SOURCES += formats/kdump_header.c
+libinternal_la_SOURCES += formats/kdump_mend.c
 libinternal_la_SOURCES += formats/kdump_write.c
 libinternal_la_SOURCES += formats/notes.c
 libinternal_la_SOURCES += formats/notes.h

@@ -73,6 +73,8 @@ static struct machine machine_of(struct query *q, const struct source *source, c
 static void read_program_headers(struct query *q, struct elf_core *core, Elf *elf)
 {
 	const struct source *source = core->physical.source;
+	/* /proc/kcore gives it to what is not RAM, such as the vmalloc area. */
+	uint64_t no_address = low_bits(8 * core->image.machine.word_size);
 	size_t count = 0;
 	GElf_Phdr header;
 
@@ -85,7 +87,7 @@ static void read_program_headers(struct query *q, struct elf_core *core, Elf *el
 		if (header.p_type == PT_NOTE)
 			notes_read(q, source, (struct range){ header.p_offset, header.p_filesz },
 				   &core->image);
-		if (header.p_type == PT_LOAD && header.p_paddr != UINT64_MAX)
+		if (header.p_type == PT_LOAD && header.p_paddr != no_address)
 			PUSH(&q->target->arena, &core->physical.list,
 			     { header.p_paddr, header.p_memsz, header.p_offset, header.p_filesz });
 	}

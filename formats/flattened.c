@@ -13,6 +13,11 @@
 #define MIN_BLOCK_SIZE (4 * KIB)
 #define MAX_BLOCK_SIZE (64 * KIB)
 #define MAX_RECORDS (32 * MIB)
+#define MAX_FILE_SIZE ((uint64_t)1 << 50)
+#define MAX_RECORD_SIZE (64 * GIB)
+/* Of the records that are looked for after damage. */
+#define MAX_CHAINED_SIZE (16 * MIB)
+#define CHAIN_LENGTH 4
 
 struct extent {
 	uint64_t start, size, position;
@@ -22,6 +27,7 @@ struct flattened {
 	struct source source;
 	const struct source *file;
 	bool complete; /* so a range that no record wrote is a hole of zeros, not data that never came */
+	uint64_t damaged_at, resumed_at; /* in the stream: the first damage, and the end of the last */
 	ARRAY(struct extent) extents; /* sorted, and apart from each other */
 };
 
@@ -48,6 +54,8 @@ static size_t first_ending_after(const struct flattened *flat, uint64_t offset)
 /* The headers and bitmaps fill their last blocks only in part, and nothing is ever written to the rest. */
 static bool follows_padding(const struct flattened *flat, const struct extent *extent)
 {
+	if (flat->damaged_at && extent->position > flat->damaged_at)
+		return false;
 	return extent > flat->extents.items && extent->start % MIN_BLOCK_SIZE == 0 &&
 	       extent->start - end_of(extent - 1) < MAX_BLOCK_SIZE;
 }
@@ -66,7 +74,7 @@ static enum fault_kind read_flattened(const struct source *source, uint64_t offs
 		enum fault_kind kind = FAULT_NONE;
 
 		if (in_hole && !flat->complete && !follows_padding(flat, extent))
-			return FAULT_TRUNCATED;
+			return flat->damaged_at ? FAULT_CORRUPT : FAULT_TRUNCATED;
 		if (in_hole)
 			memset(out, 0, length);
 		else
@@ -81,27 +89,99 @@ static enum fault_kind read_flattened(const struct source *source, uint64_t offs
 	return FAULT_NONE;
 }
 
-static void read_records(struct query *q, struct flattened *flat)
+/* False at the end of the file, and for bytes that no writer gives. */
+static bool read_record(const struct flattened *flat, uint64_t position, struct extent *record)
 {
 	uint8_t header[RECORD_HEADER_SIZE];
 
-	for (uint64_t position = HEADER_SIZE; !source_read(flat->file, position, header, sizeof(header));) {
-		struct extent record = { decode64(header, true), decode64(header + 8, true),
-					 position + sizeof(header) };
+	if (source_read(flat->file, position, header, sizeof(header)))
+		return false;
+	*record = (struct extent){ decode64(header, true), decode64(header + 8, true),
+				   position + sizeof(header) };
+	return record->start == END_OF_STREAM ||
+	       (record->start <= MAX_FILE_SIZE && record->size <= MAX_RECORD_SIZE &&
+		(record->start || record->size));
+}
 
-		flat->complete = record.start == END_OF_STREAM;
-		if (record.start > INT64_MAX || record.size > INT64_MAX || (!record.start && !record.size))
+/* Data can look like a record. It does not look like a chain of them, of which one continues another. */
+static bool starts_chain(const struct flattened *flat, uint64_t position)
+{
+	struct extent chain[CHAIN_LENGTH];
+	bool continues = false;
+
+	for (size_t i = 0; i < CHAIN_LENGTH; position = chain[i].position + chain[i].size, i++) {
+		if (!read_record(flat, position, &chain[i]) || !chain[i].size)
+			return false;
+		if (chain[i].start == END_OF_STREAM)
+			return i && chain[i].position == flat->file->size;
+		for (size_t j = 0; j < i; j++)
+			continues |= end_of(&chain[j]) == chain[i].start;
+	}
+	return continues;
+}
+
+/* Where the records go on after damage, or the end of the file. */
+static uint64_t find_next_record(struct query *q, const struct flattened *flat, uint64_t position)
+{
+	uint8_t piece[4 * KIB + RECORD_HEADER_SIZE];
+
+	for (; position < flat->file->size; position += 4 * KIB) {
+		size_t size = MIN(sizeof(piece), flat->file->size - position);
+
+		query_step(q);
+		if (source_read(flat->file, position, piece, size))
 			break;
+		for (size_t at = 0; at + RECORD_HEADER_SIZE < size; at++)
+			if (decode64(piece + at + 8, true) - 1 < MAX_CHAINED_SIZE &&
+			    decode64(piece + at, true) - 1 < MAX_FILE_SIZE &&
+			    starts_chain(flat, position + at))
+				return position + at;
+	}
+	return flat->file->size;
+}
+
+/* It may be the size of the record before that is wrong, so the search starts inside that one. */
+static uint64_t skip_damage(struct query *q, struct flattened *flat, uint64_t position)
+{
+	struct extent *last = flat->extents.count ? &flat->extents.items[flat->extents.count - 1] : NULL;
+	uint64_t next = find_next_record(q, flat, last ? MAX(last->position, flat->resumed_at) : position);
+
+	if (last && next < last->position + last->size && !(last->size = next - last->position))
+		flat->extents.count--;
+	if (next < flat->file->size && !flat->damaged_at)
+		flat->damaged_at = MIN(position, next);
+	flat->resumed_at = next + 1;
+	return next;
+}
+
+static void read_records(struct query *q, struct flattened *flat)
+{
+	struct extent record;
+
+	for (uint64_t position = HEADER_SIZE; position + RECORD_HEADER_SIZE <= flat->file->size;
+	     query_step(q)) {
+		if (!read_record(flat, position, &record)) {
+			position = skip_damage(q, flat, position);
+			continue;
+		}
+		if (record.start == END_OF_STREAM) {
+			flat->complete = !flat->damaged_at;
+			return;
+		}
 		if (flat->extents.count == MAX_RECORDS)
 			query_fail(q,
 				   "%s has more than the limit of %" PRIu64
 				   " records: rearrange it with makedumpfile -R",
 				   flat->file->path, MAX_RECORDS);
-		query_step(q);
+
+		bool overruns = record.size > flat->file->size - record.position;
+
 		record.size = MIN(record.size, flat->file->size - record.position);
 		if (record.size)
 			PUSH(&q->target->arena, &flat->extents, record);
 		position = record.position + record.size;
+		if (overruns && record.size)
+			position = skip_damage(q, flat, position);
 	}
 }
 

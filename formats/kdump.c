@@ -55,6 +55,11 @@ static enum fault_kind read_batch(const struct worker *worker, const struct batc
 	return kind;
 }
 
+enum fault_kind kdump_read_stored(const struct kdump *kdump, uint64_t rank, uint8_t *page)
+{
+	return read_batch(&kdump->workers[0], &(struct batch){ kdump->parts.items, rank, 1, page });
+}
+
 static const struct part *part_holding(const struct kdump *kdump, uint64_t page)
 {
 	FOR_EACH_IN(part, kdump->parts)
@@ -63,7 +68,8 @@ static const struct part *part_holding(const struct kdump *kdump, uint64_t page)
 	return NULL;
 }
 
-static enum fault_kind locate(struct kdump *kdump, uint64_t page, const struct part **part, uint64_t *rank)
+static enum fault_kind locate(struct kdump *kdump, uint64_t page, const struct part **part, uint64_t *rank,
+			      uint64_t *limit)
 {
 	bool stored;
 
@@ -76,8 +82,12 @@ static enum fault_kind locate(struct kdump *kdump, uint64_t page, const struct p
 		return kind;
 	if (!stored && page_bitmap_next(kdump->existing, page, page + 1, true) != page)
 		return FAULT_MISSING;
+	*limit = UINT64_MAX;
+	if (kdump->stretches.count && (kind = kdump_mend_rank(kdump, page, rank, limit)))
+		return kind;
 	if (!stored)
-		return kdump_bitmap_ends_early(kdump, *rank) ? FAULT_TRUNCATED : FAULT_EXCLUDED;
+		return !kdump->stretches.count && kdump_bitmap_ends_early(kdump, *rank) ? FAULT_TRUNCATED
+											: FAULT_EXCLUDED;
 	*part = part_holding(kdump, page);
 	return *part ? FAULT_NONE : FAULT_TRUNCATED;
 }
@@ -118,15 +128,14 @@ static enum fault_kind read_pages(void *context, uint64_t address, void *buffer,
 	plan.count = 0;
 	for (uint64_t page = first; page < end;) {
 		struct batch batch = { .pages = (uint8_t *)buffer + (page - first) * page_size };
-		enum fault_kind kind = locate(kdump, page, &batch.part, &batch.rank);
+		uint64_t limit;
+		enum fault_kind kind = locate(kdump, page, &batch.part, &batch.rank, &limit);
 
 		if (!kind && plan.count == MAX_BATCHES)
 			kind = run_plan(&plan);
 		if (kind)
 			return kind;
-
-		uint64_t limit = MIN(MIN(end, batch.part->header.end_page), page + BATCH_PAGES);
-
+		limit = MIN(MIN(limit, end), MIN(batch.part->header.end_page, page + BATCH_PAGES));
 		batch.count = page_bitmap_next(kdump->stored, page, limit, false) - page;
 		plan.batches[plan.count++] = batch;
 		page += batch.count;
@@ -256,5 +265,6 @@ struct image *kdump_open(struct query *q, const struct source *source)
 					 arena_alloc(arena, BATCH_PAGES, first->header.block_size) };
 
 	describe_image(q, kdump, first);
+	kdump_check_bitmap(q, kdump);
 	return &kdump->image;
 }

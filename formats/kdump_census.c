@@ -40,6 +40,27 @@ bool kdump_bitmap_ends_early(struct kdump *kdump, uint64_t rank)
 	return rank >= listed && (!listed || count_wanted_pages(kdump) > listed);
 }
 
+/* A killed capture lists fewer too, but then has no descriptor for a page that it does not list. */
+bool kdump_bitmap_is_damaged(struct kdump *kdump, uint64_t *listed, uint64_t *planned)
+{
+	const struct part *part = &kdump->parts.items[0];
+	struct descriptor first, beyond;
+
+	*listed = page_bitmap_count(kdump->stored, kdump->header->page_count);
+	if (part->header.is_split || !read_one(part, 0, &first) || first.offset > part->source->size)
+		return false;
+
+	uint64_t room = first.offset - part->header.descriptors;
+
+	/* No size of a page is a multiple of a descriptor's, so a page of zeros before the first shows. */
+	if (room % KDUMP_DESCRIPTOR_SIZE && room >= part->header.block_size)
+		room -= part->header.block_size;
+	*planned = room / KDUMP_DESCRIPTOR_SIZE;
+	if (room % KDUMP_DESCRIPTOR_SIZE || *planned == *listed)
+		return false;
+	return *planned < *listed || read_one(part, *listed, &beyond);
+}
+
 /* Data is written in order, so all is there if the last page is. Zero pages share early data. */
 static bool last_page_arrived(struct query *q, const struct part *part, uint64_t end_rank)
 {
@@ -109,12 +130,25 @@ static const char *describe_missing_parts(struct query *q, const struct kdump *k
 		       : NULL;
 }
 
+static struct image_census census_of_mended(struct kdump *kdump)
+{
+	uint64_t page_size = kdump->header->block_size, listed, planned = 0;
+
+	kdump_bitmap_is_damaged(kdump, &listed, &planned);
+	return (struct image_census){ page_bitmap_count(kdump->existing, kdump->header->page_count) *
+					      page_size,
+				      (planned - kdump->unplaced) * page_size, kdump->unplaced * page_size,
+				      "its bitmap of pages is damaged" };
+}
+
 struct image_census kdump_census(struct query *q, struct image *image)
 {
 	struct kdump *kdump = OUTER(image, struct kdump, image);
 	const struct kdump_header *header = kdump->header;
 	uint64_t wanted = count_wanted_pages(kdump), surviving = 0;
 
+	if (kdump->stretches.count)
+		return census_of_mended(kdump);
 	FOR_EACH_IN(part, kdump->parts)
 		surviving += count_surviving_pages(q, kdump, part);
 

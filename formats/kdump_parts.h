@@ -11,11 +11,20 @@ struct part {
 	uint64_t first_rank; /* how many stored pages come before this part's */
 };
 
+/* Pages whose descriptors are all this many places from where the bitmap says. */
+struct stretch {
+	struct range pages;
+	int64_t shift;
+};
+
 struct kdump {
 	struct image image;
 	ARRAY(struct part) parts;
 	const struct kdump_header *header;
 	struct page_bitmap *existing, *stored;
+	/* Only if the bitmap is damaged: the pages that can still be found, and how many cannot. */
+	ARRAY(struct stretch) stretches;
+	uint64_t unplaced;
 	unsigned worker_count;
 	struct worker {
 		struct decompressor *decompressor;
@@ -57,4 +66,12 @@ static inline enum fault_kind read_descriptors(const struct part *part, uint64_t
 
 /* Whether the bitmap of stored pages was never written beyond its first `rank` bits that are set. */
 bool kdump_bitmap_ends_early(struct kdump *kdump, uint64_t rank);
+/* Whether it lists another number of pages than were written. */
+bool kdump_bitmap_is_damaged(struct kdump *kdump, uint64_t *listed, uint64_t *planned);
+/* If so, finds the stretches and notes the loss. */
+void kdump_check_bitmap(struct query *q, struct kdump *kdump);
+/* Corrects the rank that a damaged bitmap gives a page. The same holds for the pages up to `end`. */
+enum fault_kind kdump_mend_rank(const struct kdump *kdump, uint64_t page, uint64_t *rank, uint64_t *end);
+/* The page of one descriptor of the first part. */
+enum fault_kind kdump_read_stored(const struct kdump *kdump, uint64_t rank, uint8_t *page);
 struct image_census kdump_census(struct query *q, struct image *image);

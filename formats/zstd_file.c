@@ -34,6 +34,7 @@ struct unpacking {
 	const char *folder;
 	int descriptor;
 	uint64_t size, written, room;
+	bool damaged;
 };
 
 static bool is_zstd(const struct source *file)
@@ -112,15 +113,23 @@ static void append(struct unpacking *job, const uint8_t *bytes, size_t size)
 	check_ratio(job, job->size, MAX_RATIO);
 }
 
-static _Noreturn void fail_to_decode(const struct unpacking *job, size_t error)
+/* What came before the damage is kept. zstd may notice a flipped bit long after it has given it out. */
+static void stop_at_damage(struct unpacking *job, size_t error)
 {
 	if (ZSTD_getErrorCode(error) == ZSTD_error_frameParameter_windowTooLarge)
 		query_fail(
 			job->q,
 			"%s needs more than the limit of 128 MiB of memory to unpack: use unzstd --long=31",
 			job->file->path);
-	query_fail(job->q, "%s is a damaged zstd file (%s): copy it again", job->file->path,
-		   ZSTD_getErrorName(error));
+	if (!job->size)
+		query_fail(job->q, "%s is a damaged zstd file (%s): copy it again", job->file->path,
+			   ZSTD_getErrorName(error));
+	job->damaged = true;
+	damage_note(job->q, fault_printf(job->q, FAULT_CORRUPT,
+					 "%s is a damaged zstd file (%s), and even the %s that could be "
+					 "unpacked may be wrong: copy it again",
+					 job->file->path, ZSTD_getErrorName(error),
+					 format_size(job->q->scratch, job->size)));
 }
 
 /* Unpacks one piece of the file. False if that ends inside a frame. */
@@ -133,8 +142,10 @@ static bool unpack_piece(struct unpacking *job, ZSTD_DCtx *context, ZSTD_inBuffe
 		query_step(job->q);
 		output = (ZSTD_outBuffer){ room, PIECE_SIZE };
 		left = ZSTD_decompressStream(context, &output, input);
-		if (ZSTD_isError(left))
-			fail_to_decode(job, left);
+		if (ZSTD_isError(left)) {
+			stop_at_damage(job, left);
+			return true;
+		}
 
 		const char *foreign = job->size ? NULL : foreign_signature(room, output.pos);
 
@@ -161,7 +172,7 @@ static void unpack(struct unpacking *job)
 	if (!context)
 		query_abort(q, "out of memory");
 	arena_defer(q->scratch, release_context, context);
-	for (uint64_t offset = 0; offset < job->file->size; offset += PIECE_SIZE) {
+	for (uint64_t offset = 0; offset < job->file->size && !job->damaged; offset += PIECE_SIZE) {
 		ZSTD_inBuffer input = { packed, MIN(PIECE_SIZE, job->file->size - offset) };
 
 		if (source_read(job->file, offset, packed, input.size))
