@@ -22,6 +22,8 @@ tests_libkit_la_SOURCES += tests/kit/files.h
 tests_libkit_la_SOURCES += tests/kit/kdump.c
 tests_libkit_la_SOURCES += tests/kit/kit.c
 tests_libkit_la_SOURCES += tests/kit/kit.h
+tests_libkit_la_SOURCES += tests/kit/wounds.c
+tests_libkit_la_SOURCES += tests/kit/wounds.h
 check_PROGRAMS += tests/unit/test_memory
 check_PROGRAMS += tests/unit/test_gdb_session
 check_PROGRAMS += tests/unit/test_maple
@@ -74,3 +76,6 @@ tests_fuzz_fuzzer_LDADD = tests/libfuzz.la $(LDADD)
 tests_fuzz_fuzzer_LDFLAGS = -Wc,-fsanitize=fuzzer
 EXTRA_DIST += tests/fuzz/regressions tests/fuzz/run
 EXTRA_DIST += tests/zephyr_support.py
+check_PROGRAMS += tests/unit/test_seeded_damage
+tests_unit_test_seeded_damage_LDADD = $(LDADD) $(JANSSON_LIBS)
+EXTRA_DIST += tests/unit/seeded_damage.def

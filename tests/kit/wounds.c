@@ -1,0 +1,148 @@
+#include "tests/kit/wounds.h"
+
+#include "core/base/bytes.h"
+#include "tests/kit/buffer.h"
+
+const char *const wound_names[WOUND_KIND_COUNT] = {
+	"zeroed page",	"zeroed bytes", "flipped bits",	  "redirected pointers", "loops",
+	"huge numbers", "noise",	"misplaced page", "lost page",
+};
+
+struct page {
+	uint8_t *bytes;
+	size_t word_count;
+	struct machine machine;
+	uint64_t *random;
+};
+
+uint64_t next_random(uint64_t *state)
+{
+	uint64_t bits = *state += 0x9e3779b97f4a7c15;
+
+	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+	return bits ^ bits >> 31;
+}
+
+static uint64_t below(const struct page *page, uint64_t limit)
+{
+	return next_random(page->random) % limit;
+}
+
+static uint64_t word_at(const struct page *page, size_t index)
+{
+	size_t size = page->machine.word_size;
+
+	return decode(page->bytes + index % page->word_count * size, size, page->machine.big_endian);
+}
+
+static void set_word(const struct page *page, size_t index, uint64_t word)
+{
+	size_t size = page->machine.word_size;
+
+	encode(page->bytes + index % page->word_count * size, size, page->machine.big_endian, word);
+}
+
+/* Most of a page is zeros that nothing reads. */
+static size_t pick_word(const struct page *page, bool pointer)
+{
+	size_t index = 0;
+
+	for (int tries = 0; tries < 64; tries++) {
+		index = below(page, page->word_count);
+		if (word_at(page, index) >> (pointer ? 8 * page->machine.word_size - 1 : 0))
+			break;
+	}
+	return index;
+}
+
+static void hurt_word(const struct page *page, const struct page *other, enum wound_kind kind)
+{
+	size_t index = pick_word(page, kind == WOUND_REDIRECTED_POINTERS || kind == WOUND_LOOPS);
+	const uint64_t elsewhere[] = { 0, next_random(page->random), word_at(other, pick_word(other, true)),
+				       word_at(page, pick_word(page, true)), word_at(page, index) + 4096 };
+	const uint64_t huge[] = { UINT64_MAX, INT64_MAX, UINT32_MAX, 0x3fffffff, 0x00ffffff00ffffff };
+
+	if (kind == WOUND_FLIPPED_BITS)
+		set_word(page, index,
+			 word_at(page, index) ^ (uint64_t)1 << below(page, 8 * (uint64_t)page->machine.word_size));
+	else if (kind == WOUND_REDIRECTED_POINTERS)
+		set_word(page, index, elsewhere[below(page, COUNT_OF(elsewhere))]);
+	else if (kind == WOUND_LOOPS) /* a node's link back is beside its link on, in lists and in trees */
+		set_word(page, index, word_at(page, below(page, 2) ? index + 1 : index - 1));
+	else
+		set_word(page, index, huge[below(page, COUNT_OF(huge))]);
+}
+
+static void hurt_page(const struct page *page, const struct page *other, enum wound_kind kind)
+{
+	size_t size = page->word_count * page->machine.word_size, start = below(page, size);
+	size_t length = below(page, MIN(size - start, KIB)) + 1;
+
+	if (kind == WOUND_ZEROED_PAGE)
+		memset(page->bytes, 0, size);
+	else if (kind == WOUND_ZEROED_BYTES)
+		memset(page->bytes + start, 0, length);
+	else if (kind == WOUND_MISPLACED_PAGE)
+		memcpy(page->bytes, other->bytes, size);
+	else if (kind == WOUND_NOISE)
+		while (length--)
+			page->bytes[start++] = (uint8_t)next_random(page->random);
+	else
+		for (uint64_t count = (uint64_t)1 << below(page, 7); count--;)
+			hurt_word(page, other, kind);
+}
+
+static struct page read_page(const struct wounds *wounds, uint64_t address, uint64_t *random)
+{
+	const struct image *image = wounds->image;
+	struct page page = { arena_alloc(kit_arena(), image->block_size, 1),
+			     image->block_size / image->machine.word_size, image->machine, random };
+
+	wounds->sound.read(wounds->sound.context, address, page.bytes, image->block_size);
+	return page;
+}
+
+void wounds_add(struct wounds *wounds, enum wound_kind kind, uint64_t address, uint64_t other,
+		uint64_t *random)
+{
+	static const enum fault_kind losses[] = { FAULT_EXCLUDED, FAULT_TRUNCATED, FAULT_CORRUPT };
+	struct page page = read_page(wounds, address, random), other_page = read_page(wounds, other, random);
+
+	wounds->items[wounds->count++] = (struct wound){
+		address, kind, kind == WOUND_LOST_PAGE ? losses[below(&page, COUNT_OF(losses))] : FAULT_NONE,
+		page.bytes
+	};
+	hurt_page(&page, &other_page, kind);
+}
+
+static enum fault_kind read_wounded(void *context, uint64_t address, void *buffer, size_t size)
+{
+	const struct wounds *wounds = context;
+	enum fault_kind fault = wounds->sound.read(wounds->sound.context, address, buffer, size);
+
+	for (const struct wound *wound = wounds->items; !fault && wound < wounds->items + wounds->count; wound++) {
+		uint64_t start = MAX(address, wound->address);
+		uint64_t end = MIN(address + size, wound->address + wounds->image->block_size);
+
+		if (start < end) {
+			memcpy((uint8_t *)buffer + (start - address), wound->bytes + (start - wound->address),
+			       end - start);
+			fault = wound->fault;
+		}
+	}
+	return fault;
+}
+
+static bool next_range(void *context, uint64_t from, struct range *range)
+{
+	const struct wounds *wounds = context;
+
+	return wounds->sound.next_range(wounds->sound.context, from, range);
+}
+
+void wounds_attach(struct wounds *wounds, struct image *image)
+{
+	*wounds = (struct wounds){ image, image->physical };
+	image->physical = (struct image_memory){ read_wounded, next_range, wounds, image->physical.ragged };
+}
