@@ -30,4 +30,5 @@ inquest_SOURCES += cli/triage/pool.c
 inquest_SOURCES += cli/triage/results.c
 inquest_SOURCES += cli/triage/stored.c
 inquest_SOURCES += cli/triage/triage.h
-inquest_SOURCES += cli/triage/whole_file.c
+inquest_SOURCES += cli/whole_file.c
+inquest_SOURCES += cli/whole_file.h

@@ -155,7 +155,8 @@ static enum inquest_status run_into(struct shell *shell, const char *pipeline, s
 		fputc('\n', output->stream);
 		print_shell_help(output->stream);
 	}
-	enum inquest_status closing = output_close(shell, output);
+	enum inquest_status closing =
+		output_close(shell, output, status == INQUEST_FAILED && (interrupted || *shell->stop_signal));
 
 	fclose(held);
 	fputs(notices, stderr);

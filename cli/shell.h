@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "cli/options.h"
+#include "cli/whole_file.h"
 
 struct shell {
 	struct inquest *inquest;
@@ -40,10 +41,12 @@ struct shell_output {
 	enum {
 		OUTPUT_DIRECT,
 		OUTPUT_FILE,
+		OUTPUT_END_OF_FILE,
 		OUTPUT_PROGRAM,
 		OUTPUT_SCREENS, /* the built-in pager */
 	} kind;
 	bool on_terminal;
+	struct whole_file file;
 };
 
 /* `redirection` is "", "> FILE", ">> FILE" or "| !PROGRAM". A failure is explained. */
@@ -51,7 +54,8 @@ enum inquest_status output_open(const struct shell *shell, const char *redirecti
 				struct shell_output *output);
 /* Whether the pager or program wanted no more, which is no failure. */
 bool output_was_declined(const struct shell_output *output);
-enum inquest_status output_close(const struct shell *shell, struct shell_output *output);
+/* A file that `>` was to replace stays as it was if the command was `cut_short`. */
+enum inquest_status output_close(const struct shell *shell, struct shell_output *output, bool cut_short);
 /* A file's name as typed: without quotes, and with `~/` replaced. Pass it to free(). */
 char *typed_path(const char *text);
 

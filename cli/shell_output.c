@@ -47,7 +47,8 @@ static bool is_input(const struct shell *shell, const char *path)
 }
 
 /* A new file is its owner's alone, since a dump's contents are secret. */
-static enum inquest_status open_path(const struct shell *shell, const char *path, bool append, FILE **stream)
+static enum inquest_status open_path(const struct shell *shell, const char *path, bool append,
+				     struct shell_output *output)
 {
 	if (!*path) {
 		shell_complain(shell, "a file's name is missing after the >");
@@ -58,13 +59,19 @@ static enum inquest_status open_path(const struct shell *shell, const char *path
 			       path);
 		return INQUEST_FAILED;
 	}
-	int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (append ? O_APPEND : O_TRUNC), 0600);
+	if (!append) {
+		bool begun = begin_file(&output->file, path, 0600);
+
+		output->stream = output->file.out;
+		return begun ? INQUEST_COMPLETE : INQUEST_FAILED;
+	}
+	int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_APPEND, 0600);
 
 	if (descriptor < 0) {
 		shell_complain(shell, "cannot write %s: %s", path, strerror(errno));
 		return INQUEST_FAILED;
 	}
-	*stream = checked(fdopen(descriptor, "w"));
+	output->stream = checked(fdopen(descriptor, "w"));
 	return INQUEST_COMPLETE;
 }
 
@@ -75,9 +82,9 @@ static enum inquest_status open_file(const struct shell *shell, const char *redi
 	const char *name = redirection + 1 + append;
 	char *path = typed_path(name + strspn(name, " \t"));
 
-	*output = (struct shell_output){ .kind = OUTPUT_FILE };
+	*output = (struct shell_output){ .kind = append ? OUTPUT_END_OF_FILE : OUTPUT_FILE };
 
-	enum inquest_status status = open_path(shell, path, append, &output->stream);
+	enum inquest_status status = open_path(shell, path, append, output);
 
 	free(path);
 	return status;
@@ -137,13 +144,17 @@ static enum inquest_status close_program(FILE *stream)
 	return INQUEST_COMPLETE;
 }
 
-enum inquest_status output_close(const struct shell *shell, struct shell_output *output)
+enum inquest_status output_close(const struct shell *shell, struct shell_output *output, bool cut_short)
 {
 	if (output->kind == OUTPUT_PROGRAM)
 		return close_program(output->stream);
-	if (output->kind == OUTPUT_DIRECT) {
+	if (output->kind == OUTPUT_FILE && !cut_short)
+		return finish_file(&output->file) ? INQUEST_COMPLETE : INQUEST_FAILED;
+	if (output->kind == OUTPUT_FILE) {
+		abandon_file(&output->file);
+	} else if (output->kind == OUTPUT_DIRECT) {
 		fflush(stdout);
-	} else if (fclose(output->stream) != 0 && output->kind == OUTPUT_FILE) {
+	} else if (fclose(output->stream) != 0 && output->kind == OUTPUT_END_OF_FILE) {
 		shell_complain(shell, "cannot write the file: %s", strerror(errno));
 		return INQUEST_FAILED;
 	}

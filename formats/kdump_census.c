@@ -98,7 +98,8 @@ static uint64_t count_surviving_pages(struct query *q, struct kdump *kdump, cons
 		count = MIN(end_rank - rank, DESCRIPTORS_AT_ONCE);
 		while (count && read_descriptors(part, rank, count, bytes))
 			count /= 2;
-		if (!count)
+		/* A stream may go on after records that are damaged. */
+		if (!count && read_descriptors(part, rank++, 1, bytes) != FAULT_CORRUPT)
 			break;
 		for (size_t i = 0; i < count; i++)
 			surviving += !check_descriptor(
@@ -160,7 +161,7 @@ struct image_census kdump_census(struct query *q, struct image *image)
 	};
 
 	if (!census.damage && (census.lost || !wanted))
-		census.damage = "the file was cut short";
+		census.damage = "the file was cut short or has holes";
 	FOR_EACH_IN(part, kdump->parts)
 		if (!census.damage && part->header.status & KDUMP_INCOMPLETE)
 			census.damage = "makedumpfile marked it as incomplete";

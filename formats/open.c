@@ -1,6 +1,20 @@
 /* Picks the reader for a file. */
+#include "core/base/text.h"
+#include "core/damage.h"
 #include "core/target.h"
 #include "formats/formats.h"
+
+static void look_for_cut(struct query *q, void *source)
+{
+	struct image *image = kdump_open(q, source) ?: elf_core_open(q, source);
+	struct image_census census = image ? image->census(q, image) : (struct image_census){ 0 };
+
+	if (census.lost)
+		damage_note(q, fault_printf(q, FAULT_TRUNCATED,
+					    "%s of memory is lost, which libkdumpfile may give as zeros: "
+					    "leave out --reader",
+					    format_size(q->scratch, census.lost)));
+}
 
 static struct image *open_through_libkdumpfile(struct query *q, const struct source *source)
 {
@@ -9,6 +23,13 @@ static struct image *open_through_libkdumpfile(struct query *q, const struct sou
 
 	if (!image)
 		query_fail(q, "libkdumpfile cannot open %s: %s. Try without --reader", source->path, failure);
+
+	/* libkdumpfile 0.5.1 reads on past the end of a file. Our own reader's refusal would change nothing.
+	 */
+	struct outcome outcome = { 0 };
+
+	query_try(q, &outcome, look_for_cut, (void *)source);
+	query_resume_abort(q, &outcome);
 	return image;
 }
 

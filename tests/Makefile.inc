@@ -79,3 +79,4 @@ EXTRA_DIST += tests/zephyr_support.py
 check_PROGRAMS += tests/unit/test_seeded_damage
 tests_unit_test_seeded_damage_LDADD = $(LDADD) $(JANSSON_LIBS)
 EXTRA_DIST += tests/unit/seeded_damage.def
+check_PROGRAMS += tests/unit/test_damaged_sample

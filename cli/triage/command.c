@@ -4,10 +4,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/escape.h"
 #include "cli/subcommand.h"
 #include "cli/triage/triage.h"
+#include "cli/whole_file.h"
 
 #define MAX_CHILDREN 1024
 #define MAX_LIMIT 1e9
@@ -243,12 +245,12 @@ static bool write_outputs(const struct request *request, const struct known *kno
 	size_t written = 0;
 
 	FOR_EACH_IN(output, request->outputs) {
-		if (begin_file(&file, output->path)) {
+		if (begin_file(&file, output->path, DEFFILEMODE)) {
 			(output->format ? output->format : request->format)->write(file.out, results);
 			written += finish_file(&file);
 		}
 	}
-	if (request->write_known && begin_file(&file, request->write_known)) {
+	if (request->write_known && begin_file(&file, request->write_known, DEFFILEMODE)) {
 		write_known(file.out, known, results);
 		written += finish_file(&file);
 	}

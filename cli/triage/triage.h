@@ -131,17 +131,6 @@ bool mark_new_groups(const struct known *known, struct results *results);
 void write_known(FILE *out, const struct known *known, const struct results *results);
 void free_known(struct known *known);
 
-/* whole_file.c: a file that appears whole or not at all. The functions complain when they give false. */
-
-struct whole_file {
-	FILE *out;
-	char *path, *temporary;
-};
-
-bool can_write_file(const char *path);
-bool begin_file(struct whole_file *file, const char *path);
-bool finish_file(struct whole_file *file);
-
 /* formats.c, html.c and charts.c */
 
 void write_text(FILE *out, const struct results *results);

@@ -3,6 +3,46 @@
 #include "core/rows/views.h"
 #include "core/target.h"
 
+#define PIECE_SIZE (4 * MIB)
+
+static uint64_t count_corrupt_bytes(const struct image *image, struct range piece, uint8_t *buffer)
+{
+	const struct image_memory *memory = &image->physical;
+	uint64_t corrupt = 0;
+
+	if (!memory->read(memory->context, piece.start, buffer, piece.size))
+		return 0;
+	for (uint64_t done = 0, size; done < piece.size; done += size) {
+		size = MIN(piece.size - done, image->block_size);
+
+		enum fault_kind kind = memory->read(memory->context, piece.start + done, buffer, size);
+
+		corrupt += kind == FAULT_CORRUPT || kind == FAULT_IO ? size : 0;
+	}
+	return corrupt;
+}
+
+/* A header may claim far more than the file holds, so no more is read than the census counted. */
+static void verify(struct query *q, const struct image *image, const struct image_census *census)
+{
+	const struct image_memory *memory = &image->physical;
+	uint8_t *buffer = arena_alloc(q->scratch, PIECE_SIZE, 1);
+	uint64_t corrupt = 0, left = census->stored;
+
+	for (struct range piece = { 0 };
+	     left && memory->next_range &&
+	     memory->next_range(memory->context, piece.start + piece.size, &piece);
+	     left -= MIN(left, MAX(piece.size, 1))) {
+		query_step(q);
+		piece.size = MIN(piece.size, PIECE_SIZE);
+		corrupt += count_corrupt_bytes(image, piece, buffer);
+	}
+	if (corrupt)
+		query_report(q,
+			     fault_printf(q, FAULT_CORRUPT, "%s of memory is in the file but cannot be read",
+					  format_size(q->scratch, corrupt)));
+}
+
 static void walk_dump(struct query *q, struct value input, struct call *call)
 {
 	struct image *image = q->target->image;
@@ -13,6 +53,8 @@ static void walk_dump(struct query *q, struct value input, struct call *call)
 					     census.lost ? format_size(q->scratch, census.lost)
 							 : "an unknown amount",
 					     census.damage));
+	if (call_option(call, "verify") && !image->live)
+		verify(q, image, &census);
 	YIELD_ROW(q, call, ABSENT, text_cell(image->format), text_cell(image->compression),
 		  image->dump_level < 0 ? NULL_CELL : signed_cell(image->dump_level),
 		  unsigned_cell(census.memory), unsigned_cell(census.stored), unsigned_cell(census.lost),
@@ -39,6 +81,9 @@ const struct command dump_command = {
 	.name = "dump",
 	.summary = "the dump's format, how much memory it holds, and whether it is whole",
 	.example = "dump",
+	.options =
+		(const struct command_option[]){
+			{ "verify", NULL, "read every page, to find those that are damaged" }, { 0 } },
 	.columns =
 		(const struct column[]){
 			{ "format", CELL_TEXT },

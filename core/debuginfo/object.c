@@ -262,6 +262,12 @@ Dwarf *object_dwarf(struct query *q, struct object *object)
 		Dwarf *dwarf = begin_dwarf(q, object->debug);
 
 		object->dwarf_tried = true;
+		/* Before 0.189, libdw passes over sections that are compressed with zstd. */
+		if (!dwarf && object_has_dwarf(object))
+			query_notify(q,
+				     "the DWARF of %s cannot be read (libdw: %s): if it is compressed, try "
+				     "objcopy --decompress-debug-sections",
+				     object->path, dwarf_errmsg(-1));
 		object->dwarf = dwarf && attach_shared_dwarf(q, object, dwarf) ? dwarf : NULL;
 	}
 	return object->dwarf;

@@ -98,10 +98,10 @@ def test_cut_zstd_file_keeps_what_arrived(saved):
     assert "cut short" in run(saved(packed[:20]), status=FAILED).stderr
 
 
-def test_damaged_zstd_file_is_refused(saved):
+def test_damaged_zstd_file_is_not_trusted(saved):
     packed = bytearray(zstd(SAMPLE.read_bytes()))
     packed[len(packed) // 2] ^= 1
-    assert "damaged zstd file" in run(saved(packed), status=FAILED).stderr
+    assert "damaged zstd file" in run(saved(packed), "dump", status=PARTIAL).stderr
 
 
 @pytest.mark.parametrize("frame, message", [

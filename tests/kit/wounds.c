@@ -1,5 +1,7 @@
 #include "tests/kit/wounds.h"
 
+#include <assert.h>
+
 #include "core/base/bytes.h"
 #include "tests/kit/buffer.h"
 
@@ -65,7 +67,8 @@ static void hurt_word(const struct page *page, const struct page *other, enum wo
 
 	if (kind == WOUND_FLIPPED_BITS)
 		set_word(page, index,
-			 word_at(page, index) ^ (uint64_t)1 << below(page, 8 * (uint64_t)page->machine.word_size));
+			 word_at(page, index) ^
+				 (uint64_t)1 << below(page, 8 * (uint64_t)page->machine.word_size));
 	else if (kind == WOUND_REDIRECTED_POINTERS)
 		set_word(page, index, elsewhere[below(page, COUNT_OF(elsewhere))]);
 	else if (kind == WOUND_LOOPS) /* a node's link back is beside its link on, in lists and in trees */
@@ -109,11 +112,33 @@ void wounds_add(struct wounds *wounds, enum wound_kind kind, uint64_t address, u
 	static const enum fault_kind losses[] = { FAULT_EXCLUDED, FAULT_TRUNCATED, FAULT_CORRUPT };
 	struct page page = read_page(wounds, address, random), other_page = read_page(wounds, other, random);
 
-	wounds->items[wounds->count++] = (struct wound){
-		address, kind, kind == WOUND_LOST_PAGE ? losses[below(&page, COUNT_OF(losses))] : FAULT_NONE,
-		page.bytes
-	};
+	wounds->items[wounds->count++] =
+		(struct wound){ address, kind,
+				kind == WOUND_LOST_PAGE ? losses[below(&page, COUNT_OF(losses))] : FAULT_NONE,
+				page.bytes };
 	hurt_page(&page, &other_page, kind);
+}
+
+static struct wound *wound_at(struct wounds *wounds, uint64_t address)
+{
+	address -= address % wounds->image->block_size;
+	for (struct wound *wound = wounds->items; wound < wounds->items + wounds->count; wound++)
+		if (wound->address == address)
+			return wound;
+	assert(wounds->count < MAX_WOUNDS);
+	wounds->items[wounds->count] =
+		(struct wound){ address, .bytes = read_page(wounds, address, NULL).bytes };
+	return &wounds->items[wounds->count++];
+}
+
+uint8_t *wounds_edit(struct wounds *wounds, uint64_t address)
+{
+	return wound_at(wounds, address)->bytes + address % wounds->image->block_size;
+}
+
+void wounds_lose(struct wounds *wounds, uint64_t address, enum fault_kind fault)
+{
+	wound_at(wounds, address)->fault = fault;
 }
 
 static enum fault_kind read_wounded(void *context, uint64_t address, void *buffer, size_t size)
@@ -121,7 +146,8 @@ static enum fault_kind read_wounded(void *context, uint64_t address, void *buffe
 	const struct wounds *wounds = context;
 	enum fault_kind fault = wounds->sound.read(wounds->sound.context, address, buffer, size);
 
-	for (const struct wound *wound = wounds->items; !fault && wound < wounds->items + wounds->count; wound++) {
+	for (const struct wound *wound = wounds->items; !fault && wound < wounds->items + wounds->count;
+	     wound++) {
 		uint64_t start = MAX(address, wound->address);
 		uint64_t end = MIN(address + size, wound->address + wounds->image->block_size);
 

@@ -3,7 +3,7 @@
 
 #include "core/image.h"
 
-#define MAX_WOUNDS 3
+#define MAX_WOUNDS 16
 
 enum wound_kind {
 	WOUND_ZEROED_PAGE,
@@ -40,3 +40,6 @@ void wounds_attach(struct wounds *wounds, struct image *image);
 /* Damages the block at `address`. `other` is one that it may be mistaken for. */
 void wounds_add(struct wounds *wounds, enum wound_kind kind, uint64_t address, uint64_t other,
 		uint64_t *random);
+/* The byte at `address`, and the rest of its block, to be changed. */
+uint8_t *wounds_edit(struct wounds *wounds, uint64_t address);
+void wounds_lose(struct wounds *wounds, uint64_t address, enum fault_kind fault);

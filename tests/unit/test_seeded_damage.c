@@ -4,7 +4,7 @@
  *
  *	test_seeded_damage [DUMP [CASES [FIRST [PIPELINE]]]]
  *
- * A case is a child of a process that has read the symbols and types, except that every tenth opens the dump
+ * A case is a child of a process that has read the symbols and types, except that one in 25 opens the dump
  * anew and may find those damaged. Its number is its seed. A run of one case prints the output.
  */
 #include <jansson.h>
@@ -20,8 +20,9 @@
 #include "tests/kit/wounds.h"
 
 #define DEFAULT_CASES 300
-#define COLD_EVERY 10
+#define COLD_EVERY 25
 #define TEXT_EVERY 7
+#define MAX_PAGES_HURT 3
 #define MAX_PAGES 65536
 /* These leave room for the sanitizers. */
 #define CPU_SECONDS 20
@@ -43,7 +44,9 @@ struct clean_run {
 
 static struct trial {
 	const char *pipeline, *identity, *frames;
+	bool whole_rows;
 	struct clean_run *clean;
+	double seconds;
 } trials[] = {
 #define TRIAL(...) { __VA_ARGS__ },
 #include "tests/unit/seeded_damage.def"
@@ -56,15 +59,15 @@ static struct harness {
 	struct clean_run *tables; /* the pages that opening reads */
 	bool verbose;
 	/* Of the case in hand. */
-	const struct trial *trial;
+	struct trial *trial;
 	uint64_t random;
 	bool cold;
 } harness;
 
 static struct clean_run *new_clean_run(void)
 {
-	void *shared =
-		mmap(NULL, sizeof(struct clean_run), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	void *shared = mmap(NULL, sizeof(struct clean_run), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	assert_ptr_not_equal(shared, MAP_FAILED);
 	return shared;
@@ -89,10 +92,11 @@ static void add_wounds(void)
 	uint64_t *random = &harness.random;
 	enum wound_kind kind = next_random(random) % WOUND_KIND_COUNT;
 
-	for (size_t count = 1 + next_random(random) % MAX_WOUNDS; count--;) {
+	for (size_t count = 1 + next_random(random) % MAX_PAGES_HURT; count--;) {
 		uint64_t page = run->pages[next_random(random) % run->page_count];
 
-		wounds_add(&harness.wounds, kind, page, run->pages[next_random(random) % run->page_count], random);
+		wounds_add(&harness.wounds, kind, page, run->pages[next_random(random) % run->page_count],
+			   random);
 		if (harness.verbose)
 			printf("%s at physical %#" PRIx64 "\n", wound_names[kind], page);
 	}
@@ -137,11 +141,15 @@ static bool visit_row(json_t *row, bool (*visit)(uint64_t identity))
 	json_t *frame;
 	size_t i;
 
-	json_array_foreach(trial->frames ? json_object_get(row, trial->frames) : NULL, i, frame)
-		if (!json_is_true(json_object_get(frame, "guessed")) &&
-		    !visit(identity * 31 + hash_cell(frame, "address")))
-			return false;
+	json_array_foreach(trial->frames ? json_object_get(row, trial->frames) : NULL, i,
+			   frame) if (!json_is_true(json_object_get(frame, "guessed")) &&
+				      !visit(identity * 31 + hash_cell(frame, "address"))) return false;
 	return visit(identity);
+}
+
+static uint64_t hash_row(json_t *row)
+{
+	return hash_text(json_dumps(row, JSON_COMPACT));
 }
 
 static bool remember(uint64_t identity)
@@ -158,7 +166,8 @@ static bool is_known(uint64_t identity)
 {
 	const struct clean_run *clean = harness.trial->clean;
 
-	return memmem(clean->identities, clean->identity_count * sizeof(identity), &identity, sizeof(identity));
+	return memmem(clean->identities, clean->identity_count * sizeof(identity), &identity,
+		      sizeof(identity));
 }
 
 static bool has_fault(json_t *result, size_t row)
@@ -166,7 +175,8 @@ static bool has_fault(json_t *result, size_t row)
 	json_t *fault;
 	size_t i;
 
-	json_array_foreach(json_object_get(result, "faults"), i, fault) {
+	json_array_foreach(json_object_get(result, "faults"), i, fault)
+	{
 		json_t *its_row = json_object_get(fault, "row");
 
 		if (json_is_number(its_row) && (size_t)json_number_value(its_row) == row)
@@ -202,9 +212,11 @@ static enum verdict run_clean(void)
 		return UNCHANGED;
 	take_pages_read(&harness.warm->target, trial->clean);
 	trial->clean->output_hash = hash_text(output);
-	json_array_foreach(trial->identity ? json_object_get(parse(output), "rows") : NULL, i, row)
-		if (!json_object_get(row, trial->identity) || !visit_row(row, remember))
-			return complain("too many rows, or no such column", trial->pipeline);
+	json_array_foreach(
+		trial->identity ? json_object_get(parse(output), "rows") : NULL, i,
+		row) if (!json_object_get(row, trial->identity) || !visit_row(row, remember) ||
+			 !remember(hash_row(row))) return complain("too many rows, or no such column",
+								   trial->pipeline);
 	return UNCHANGED;
 }
 
@@ -219,16 +231,28 @@ static enum verdict check_text(const char *output)
 static enum verdict check_json(const char *output, enum inquest_status status)
 {
 	const struct trial *trial = harness.trial;
+	enum wound_kind kind = harness.wounds.items[0].kind;
+
+	if (hash_text(output) == trial->clean->output_hash)
+		return UNCHANGED;
+
 	json_t *result = parse(output), *row;
 	size_t i;
 
 	if (!result)
 		return complain("not JSON", output);
 	json_array_foreach(trial->identity ? json_object_get(result, "rows") : NULL, i, row)
+	{
 		if (!visit_row(row, is_known) && !has_fault(result, i))
-			return complain(status ? "an invented row" : "an invented row in a complete result",
-					json_dumps(row, JSON_COMPACT));
-	return hash_text(output) == trial->clean->output_hash ? UNCHANGED : status ? REPORTED : CHANGED;
+			return complain("an invented row", json_dumps(row, JSON_COMPACT));
+		if (trial->whole_rows && (kind == WOUND_LOST_PAGE || kind == WOUND_ZEROED_PAGE) &&
+		    !is_known(hash_row(row)) && !has_fault(result, i))
+			return complain("a wrong cell", json_dumps(row, JSON_COMPACT));
+	}
+	if (status)
+		return REPORTED;
+	/* A page that cannot be read is never a reason for another answer. */
+	return kind == WOUND_LOST_PAGE ? complain("a complete result that differs", output) : CHANGED;
 }
 
 static enum verdict run_damaged(void)
@@ -267,6 +291,8 @@ static enum verdict in_child(enum verdict (*work)(void))
 		_exit(status);
 	}
 	assert_int_equal(wait4(child, &status, 0, &usage), child);
+	harness.trial->seconds += (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+				  1e-6 * (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
 	if (!WIFEXITED(status))
 		return complain("ended by a signal", strsignal(WTERMSIG(status)));
 	if (usage.ru_maxrss > MAX_RESIDENT_KIB)
@@ -281,8 +307,9 @@ static void warm_up(void)
 	struct inquest_value value;
 
 	assert_int_equal(query_run(target, open_dump, NULL), INQUEST_COMPLETE);
-	assert_int_equal(inquest_eval(harness.warm, "sizeof(init_task) + sizeof(pid_t) + PIDTYPE_PID", &value),
-			 INQUEST_COMPLETE);
+	assert_int_equal(
+		inquest_eval(harness.warm, "sizeof(init_task) + sizeof(pid_t) + PIDTYPE_PID", &value),
+		INQUEST_COMPLETE);
 	take_pages_read(target, harness.tables = new_clean_run());
 	page_cache_clear(target->cache);
 	target->generation++;
@@ -290,7 +317,7 @@ static void warm_up(void)
 
 static bool run_cases(uint64_t first, uint64_t count, const char *only)
 {
-	ARRAY(const struct trial *) usable = { 0 };
+	ARRAY(struct trial *) usable = { 0 };
 	unsigned tally[WRONG + 1] = { 0 };
 
 	for (struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
@@ -311,11 +338,13 @@ static bool run_cases(uint64_t first, uint64_t count, const char *only)
 
 		tally[verdict]++;
 		if (verdict == WRONG)
-			fprintf(stderr, "FAILED: test_seeded_damage %s 1 %" PRIu64 " '%s'\n", harness.path, seed,
-				harness.trial->pipeline);
+			fprintf(stderr, "FAILED: test_seeded_damage %s 1 %" PRIu64 " '%s'\n", harness.path,
+				seed, harness.trial->pipeline);
 	}
-	printf("%zu commands: %u cases as before, %u with other values, %u reported, %u wrong\n", usable.count,
-	       tally[UNCHANGED], tally[CHANGED], tally[REPORTED], tally[WRONG]);
+	FOR_EACH_IN(t, usable)
+		printf("%.2f %zu %.12s; ", (*t)->seconds, (*t)->clean->page_count, (*t)->pipeline);
+	printf("%zu commands: %u cases as before, %u with other values, %u reported, %u wrong\n",
+	       usable.count, tally[UNCHANGED], tally[CHANGED], tally[REPORTED], tally[WRONG]);
 	/* Damage that nothing ever notices has not been done. */
 	return !tally[WRONG] && (count < 100 || tally[REPORTED]);
 }

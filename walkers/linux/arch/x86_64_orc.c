@@ -91,11 +91,11 @@ static bool format_fits(enum orc_format format, const uint8_t *sample, size_t co
 	return ordinary > other;
 }
 
-static struct fault identify_format(struct query *q, struct kernel_orc *orc)
+static struct fault try_sample(struct query *q, struct kernel_orc *orc, unsigned quarter)
 {
 	uint8_t sample[SAMPLE_ENTRIES * ENTRY_SIZE];
 	size_t count = MIN(orc->table.count, SAMPLE_ENTRIES);
-	uint64_t middle = orc->table.entries + (orc->table.count - count) / 2 * ENTRY_SIZE;
+	uint64_t middle = orc->table.entries + (orc->table.count - count) / 4 * quarter * ENTRY_SIZE;
 	struct fault fault = space_read(require_memory(q), middle, sample, count * ENTRY_SIZE);
 
 	if (fault.kind)
@@ -105,6 +105,14 @@ static struct fault identify_format(struct query *q, struct kernel_orc *orc)
 			return NO_FAULT;
 	return fault_printf(q, FAULT_UNSUPPORTED,
 			    "the kernel's ORC tables are in an unknown format, so frames are guesses");
+}
+
+/* One sample may be damaged. */
+static struct fault identify_format(struct query *q, struct kernel_orc *orc)
+{
+	struct fault fault = try_sample(q, orc, 2);
+
+	return fault.kind && (!try_sample(q, orc, 1).kind || !try_sample(q, orc, 3).kind) ? NO_FAULT : fault;
 }
 
 static struct range range_between(struct query *q, const char *first, const char *end)
@@ -149,6 +157,8 @@ static struct fault read_address(struct query *q, const struct orc_table *table,
 {
 	uint64_t place = table->addresses + 4 * index, offset = 0;
 	struct fault fault = space_read_integer(require_memory(q), place, 4, &offset);
+	if (!fault.kind && !offset) /* the table does not describe itself, so this is a hole */
+		fault = fault_at(FAULT_CORRUPT, place);
 
 	*address = place + sign_extend(offset, 32);
 	return fault;

@@ -4,6 +4,16 @@
 
 #define MODULE_UNFORMED 3
 
+/* A page of zeros is no module. Its link would show that, but may lie in the page before. */
+static bool is_plausible(struct query *q, struct value module)
+{
+	uint64_t number;
+	bool zeroed = (value_peek(q, GET(q, module, module, "name[0]"), &number) && !number) ||
+		      (value_peek(q, GET(q, module, module, "kallsyms"), &number) && !number);
+
+	return !zeroed || query_report(q, broken_link(q, module.bits, "a module makes no sense"));
+}
+
 static bool next_formed_module(struct iterator *iterator)
 {
 	struct iterator *list = iterator->state;
@@ -11,8 +21,9 @@ static bool next_formed_module(struct iterator *iterator)
 
 	while (iterator_next(list)) {
 		iterator->value = list->value;
-		if (!value_peek(list->q, GET(list->q, list->value, module, "state"), &state) ||
-		    state != MODULE_UNFORMED)
+		if ((!value_peek(list->q, GET(list->q, list->value, module, "state"), &state) ||
+		     state != MODULE_UNFORMED) &&
+		    is_plausible(list->q, list->value))
 			return true;
 	}
 	return false;

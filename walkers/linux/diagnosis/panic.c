@@ -27,7 +27,9 @@ static void walk_panic(struct query *q, struct value input, struct call *call)
 	}
 	if (crash.cause && crash.cause != crash.panic)
 		yield_lines(q, call, crash.cause);
-	if (crash.panic)
+	if (crash.panic && call_option(call, "stack"))
+		yield_lines(q, call, crash.panic);
+	else if (crash.panic)
 		yield_log_record(q, call, crash.panic->first);
 }
 
@@ -35,6 +37,9 @@ const struct command panic_command = {
 	.name = "panic",
 	.summary = "the log's lines on the crash: the first oops, the one that was the cause, and the panic",
 	.example = "panic",
+	.options =
+		(const struct command_option[]){ { "stack", NULL, "with the stack that the panic printed" },
+						 { 0 } },
 	.columns = log_columns,
 	.view = view_log_record,
 	.walk = walk_panic,

@@ -42,6 +42,15 @@ static struct cell report_head(struct query *q, bool is_log)
 		keyed("findings", findings_cell(q, &crash)));
 }
 
+/* If the crashing task's stack is lost, the one in the log stands in. */
+static const char *pipeline_of(struct query *q, const char *pipeline)
+{
+	if (!equal(pipeline, "panic") || q->target->image->text)
+		return pipeline;
+	return pipeline_run(q, "bt --crashed", &(struct writer){ 0 }, NULL).status ? "panic --stack"
+										   : pipeline;
+}
+
 static void compose_report(struct query *q, struct call *call, struct writer *writer)
 {
 	bool is_log = q->target->image->text;
@@ -51,7 +60,8 @@ static void compose_report(struct query *q, struct call *call, struct writer *wr
 		writer->begin_document(writer, "report", &head);
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		if (!is_log || !sections[i].needs_memory)
-			pipeline_run_section(q, sections[i].pipeline, writer, &sections[i].section);
+			pipeline_run_section(q, pipeline_of(q, sections[i].pipeline), writer,
+					     &sections[i].section);
 	damage_report(q);
 	if (writer->end_document)
 		writer->end_document(writer, q->outcome);

@@ -178,7 +178,7 @@ const struct command ps_command = {
 			{ "task", CELL_ADDRESS },
 			{ "pid", CELL_NUMBER, .path = "pid" },
 			{ "tgid", CELL_NUMBER, .path = "tgid" },
-			{ "ppid", CELL_NUMBER, .path = "real_parent.tgid" },
+			{ "ppid", CELL_NUMBER, .path = "real_parent.group_leader.tgid" },
 			{ "cpu", CELL_UNSIGNED, .compute = task_cpu_cell },
 			{ "state", CELL_TEXT, .compute = task_state_cell },
 			{ "rss_kib", CELL_UNSIGNED, .compute = resident_cell, .option = "memory" },

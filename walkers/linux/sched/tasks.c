@@ -16,6 +16,20 @@ struct task_table {
 	struct fault fault;
 };
 
+/* A task spans pages, and one of them zeroed would read as running, with no stack or with no name. */
+static bool is_partly_zeroed(struct query *q, struct value task)
+{
+	const struct value never_zero[] = { GET(q, task, task_struct, "usage.refs.counter"),
+					    GET(q, task, task_struct, "real_parent"),
+					    GET(q, task, task_struct, "cred") };
+	uint64_t number;
+
+	for (size_t i = 0; i < COUNT_OF(never_zero); i++)
+		if (value_peek(q, never_zero[i], &number) && !number)
+			return true;
+	return false;
+}
+
 /* Damage must not turn into rows: a page of zeros, for one, is no task. */
 static bool is_plausible(struct query *q, struct value task)
 {
@@ -27,7 +41,7 @@ static bool is_plausible(struct query *q, struct value task)
 	if (!value_get(q, GET(q, task, task_struct, "pid"), &pid) ||
 	    !value_get(q, GET(q, task, task_struct, "tgid"), &tgid))
 		return false;
-	return (pid && tgid && pid <= PID_LIMIT && tgid <= PID_LIMIT) ||
+	return (pid && tgid && pid <= PID_LIMIT && tgid <= PID_LIMIT && !is_partly_zeroed(q, task)) ||
 	       query_report(q, broken_link(q, task.bits, "a task makes no sense"));
 }
 

@@ -34,6 +34,8 @@ struct stack unwind_from(struct query *q, struct value task, struct frame first)
 		struct frame caller = { 0 };
 
 		query_step(q);
+		/* The processor can be interrupted anywhere, but a call returns only to code. */
+		frame.guessed |= !frame.interrupted && !is_kernel_code(q, frame_lookup_pc(q, &frame));
 		PUSH(q->scratch, &stack.frames, frame);
 
 		struct fault fault = arch->unwind(q, task, &frame, &caller);

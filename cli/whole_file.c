@@ -1,12 +1,16 @@
 /* Writes beside the file, and renames. A device or a pipe is written as it is. */
+#include "cli/whole_file.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/escape.h"
-#include "cli/triage/triage.h"
+#include "cli/json.h"
+#include "cli/options.h"
 
 static bool cannot_write(const char *path)
 {
@@ -28,15 +32,15 @@ bool can_write_file(const char *path)
 	return can;
 }
 
-static mode_t default_mode(void)
+static mode_t masked(mode_t mode)
 {
 	mode_t mask = umask(0);
 
 	umask(mask);
-	return 0666 & ~mask;
+	return mode & ~mask;
 }
 
-bool begin_file(struct whole_file *file, const char *path)
+bool begin_file(struct whole_file *file, const char *path, mode_t mode)
 {
 	struct stat before;
 	bool exists = !stat(path, &before);
@@ -48,10 +52,10 @@ bool begin_file(struct whole_file *file, const char *path)
 	} else {
 		file->temporary = in_same_folder(file->path, ".inquest-XXXXXX");
 
-		int descriptor = mkstemp(file->temporary);
+		int descriptor = mkostemp(file->temporary, O_CLOEXEC);
 
 		if (descriptor >= 0) {
-			fchmod(descriptor, exists ? before.st_mode & 0777 : default_mode());
+			fchmod(descriptor, exists ? before.st_mode & 0777 : masked(mode));
 			file->out = checked(fdopen(descriptor, "w"));
 		}
 	}
@@ -63,18 +67,31 @@ bool begin_file(struct whole_file *file, const char *path)
 	return false;
 }
 
+static void release(struct whole_file *file)
+{
+	fclose(file->out);
+	free(file->path);
+	free(file->temporary);
+}
+
+void abandon_file(struct whole_file *file)
+{
+	if (file->temporary)
+		unlink(file->temporary);
+	release(file);
+}
+
 bool finish_file(struct whole_file *file)
 {
 	bool is_whole =
 		!fflush(file->out) && !ferror(file->out) &&
 		(!file->temporary || (!fsync(fileno(file->out)) && !rename(file->temporary, file->path)));
 
-	if (!is_whole)
-		cannot_write(file->path);
-	if (!is_whole && file->temporary)
-		unlink(file->temporary);
-	fclose(file->out);
-	free(file->path);
-	free(file->temporary);
-	return is_whole;
+	if (is_whole) {
+		release(file);
+		return true;
+	}
+	cannot_write(file->path);
+	abandon_file(file);
+	return false;
 }

@@ -1,0 +1,160 @@
+"""Damage to the sample's container, and what happens to the files that the program writes."""
+import os
+import resource
+import signal
+import struct
+import subprocess
+import time
+
+import pytest
+
+from support import COMPLETE, FAILED, PARTIAL, PROGRAM, SAMPLE, USAGE, result, rows, run
+
+BLOCK = 4096
+RECORD = 3000
+
+
+def stored_bitmap(dump):
+    sub_header_blocks, bitmap_blocks = struct.unpack_from("<II", dump, 432)
+    size = bitmap_blocks * BLOCK // 2
+    return (1 + sub_header_blocks) * BLOCK + size, size
+
+
+def flattened(data):
+    records = (struct.pack(">qq", at, len(data[at:at + RECORD])) + data[at:at + RECORD]
+               for at in range(0, len(data), RECORD))
+    header = struct.pack(">16sqq", b"makedumpfile", 1, 1).ljust(BLOCK, b"\0")
+    return bytearray(header + b"".join(records) + struct.pack(">qq", -1, -1))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(data):
+        (tmp_path / "dump").write_bytes(data)
+        return tmp_path / "dump"
+    return save
+
+
+def limited(kind, limit):
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (limit, limit))}
+
+
+def whole_rows(found):
+    flagged = {fault["row"] for fault in found["faults"]}
+    return [row for index, row in enumerate(found["rows"]) if index not in flagged]
+
+
+@pytest.mark.parametrize("change", ["set", "cleared"])
+def test_a_bad_bit_in_the_bitmap_misplaces_no_page(saved, change):
+    dump = bytearray(SAMPLE.read_bytes())
+    start, size = stored_bitmap(dump)
+    first = next(at for at in range(start, start + size) if dump[at] not in (0, 255))
+    dump[first] = dump[first] | (dump[first] + 1) if change == "set" else dump[first] & (dump[first] - 1)
+    found = result(saved(dump), "ps", status=PARTIAL)
+    assert any("bitmap of pages is damaged" in fault["message"] for fault in found["faults"])
+    tasks = rows(SAMPLE, "ps")
+    assert all(task in tasks for task in whole_rows(found)) and len(found["rows"]) > len(tasks) // 2
+    assert rows(saved(dump), "log", status=PARTIAL) == rows(SAMPLE, "log")
+
+
+@pytest.mark.parametrize("header", [bytes(16), struct.pack(">qq", 0, 1 << 40), struct.pack(">qq", 1 << 60, RECORD)])
+def test_a_stream_goes_on_after_a_bad_record(saved, header):
+    stream = flattened(SAMPLE.read_bytes())
+    at = BLOCK + (len(stream) // 3 // (RECORD + 16)) * (RECORD + 16)
+    stream[at:at + 16] = header
+    assert rows(saved(stream), "log") == rows(SAMPLE, "log")
+    (fault,) = result(saved(stream), "dump --verify", status=PARTIAL)["faults"]
+    assert "KiB of memory is in the file but cannot be read" in fault["message"]
+
+
+def test_a_stream_is_read_in_place(saved, monkeypatch):
+    monkeypatch.setenv("TMPDIR", "/nonexistent")
+    stream = saved(flattened(SAMPLE.read_bytes()))
+    assert run(stream, "ps", **limited(resource.RLIMIT_FSIZE, 0)).stdout == run(SAMPLE, "ps").stdout
+
+
+def test_a_sound_dump_verifies():
+    assert result(SAMPLE, "dump --verify") == result(SAMPLE, "dump")
+
+
+def test_a_cut_dump_says_how_much_is_lost(saved):
+    data = SAMPLE.read_bytes()
+    (whole,) = rows(SAMPLE, "dump")
+    report = result(saved(data[:len(data) // 2]), status=PARTIAL)
+    (row,) = report["sections"]["dump"]["rows"]
+    assert 0 < row["lost_bytes"] == whole["stored_bytes"] - row["stored_bytes"]
+    assert "MiB of memory is lost" in run(saved(data[:len(data) // 2]), status=PARTIAL).stdout
+
+
+def core(memory, notes=b"", stored=None):
+    """A little-endian 32-bit MIPS core, whose kernel needs no page tables."""
+    header = struct.pack("<16sHHIIIIIHHHHHH", b"\x7fELF\1\1\1", 4, 8, 1, 0, 52, 0, 0, 52, 32, 3, 0, 0, 0)
+    segments = [(4, 148, 0, 0, len(notes), 0, 0, 0), (1, BLOCK, 0, 0, len(memory), len(memory), 7, 0),
+                (1, BLOCK, 0xc0000000, 0xffffffff, BLOCK, BLOCK, 7, 0)]  # as /proc/kcore lists what is not RAM
+    head = header + b"".join(struct.pack("<8I", *segment) for segment in segments) + notes
+    return head.ljust(BLOCK, b"\0") + memory[:stored]
+
+
+def little_kernel():
+    memory = bytearray(1 << 20)
+    struct.pack_into("65s65s65s", memory, 0x11000, b"Linux", b"guest", b"6.1.1")
+    text = b"OSRELEASE=6.1.1\nPAGESIZE=4096\nSYMBOL(_stext)=80010000\nSYMBOL(init_uts_ns)=80011000\n"
+    memory[0x18000:0x18000 + len(text)] = text
+    return memory
+
+
+def test_a_core_with_only_registers_is_not_a_process(saved):
+    dump = saved(core(little_kernel(), struct.pack("<III8s256x", 5, 256, 1, b"CORE")))
+    (row,) = rows(dump, "sys", status=PARTIAL)
+    assert row["hostname"] == "guest" and "found in memory" in row["vmcoreinfo"]
+    assert rows(dump, "dump")[0]["memory_bytes"] == 1 << 20
+
+
+def test_libkdumpfile_is_not_trusted_past_the_end_of_a_file(saved):
+    data = SAMPLE.read_bytes()
+    found = result("--reader", "libkdumpfile", saved(data[:-1000]), "dump", status=PARTIAL)
+    assert "as zeros" in found["faults"][0]["message"]
+
+
+@pytest.mark.parametrize("words, message", [
+    (["print " + "(" * 200 + "1" + ")" * 200], "128"),
+    (["print " + "1+" * 3000 + "1"], "4096"),
+    (["ps" + " | head" * 70], "64"),
+    (["ps " + "1 " * 40000], "65536"),
+    (["read --count 20000000 init_task"], "16777216"),
+], ids=["nesting", "expression", "stages", "pipeline", "count"])
+def test_a_limit_is_named(words, message):
+    assert message in run(SAMPLE, *words, status=(USAGE, FAILED)).stderr
+
+
+@pytest.mark.parametrize("option, limit", [("--btf", "256"), ("--symbols", "256"), ("--declarations", "1")])
+def test_a_huge_file_is_refused_unread(tmp_path, option, limit):
+    (tmp_path / "huge").touch()
+    os.truncate(tmp_path / "huge", 1 << 36)
+    assert f"limit of {limit}.0 MiB" in run(SAMPLE, option, tmp_path / "huge", "ps", status=FAILED).stderr
+
+
+def test_a_full_disk_leaves_the_shells_old_file(tmp_path):
+    (tmp_path / "out").write_text("old")
+    outcome = run("-i", SAMPLE, input="sym --all > out\n", cwd=tmp_path, status=FAILED,
+                  **limited(resource.RLIMIT_FSIZE, 100_000))
+    assert "cannot write" in outcome.stderr
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]
+
+
+@pytest.mark.parametrize("line", ["slim out", "sym --all > out"])
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_a_kill_leaves_no_half_of_a_file(tmp_path, line, how):
+    """The signal comes when the first file appears, which may be too late to stop the writing."""
+    with subprocess.Popen([PROGRAM, "-i", SAMPLE], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL, cwd=tmp_path, text=True) as program:
+        program.stdin.write(line + "\n")
+        program.stdin.close()
+        while program.poll() is None and not any(tmp_path.iterdir()):
+            time.sleep(0.001)
+        program.send_signal(how)
+    left = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert how == signal.SIGKILL or set(left) <= {"out"}
+    if "out" in left:
+        run("-i", SAMPLE, input=line + "\n", cwd=tmp_path, status=COMPLETE)
+        assert left["out"] == (tmp_path / "out").read_bytes()

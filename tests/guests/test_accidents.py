@@ -1,0 +1,104 @@
+"""Each of tests/vm/damage's accidents, on each format, with every command."""
+import functools
+import json
+import resource
+import subprocess
+
+import pytest
+
+from support import COMPLETE, FAILED, PARTIAL, PROGRAM, ROOT, guest, rows, run
+
+KERNEL = "x86_64-6.1"
+MEMORY_CAP = 1 << 30
+CPU_SECONDS = 60
+IDENTITIES = {"ps": "task", "mod": "module", "mounts": "mount"}
+ACCIDENTS = [
+    *((kind, file) for kind in ("cut-90", "cut-50", "holes", "bitflips")
+      for file in ("vmcore.zstd", "vmcore.lzo.flat", "vmcore.elf", "vmcore.split2", "qemu.flat")),
+    *((kind, file) for kind in ("no-note", "wrong-note") for file in ("vmcore.zstd", "vmcore.elf")),
+    ("task-loop", "vmcore.elf"),
+    ("task-wild", "vmcore.elf"),
+]
+
+
+@functools.cache
+def commands():
+    """Those that need no operand, and some that do."""
+    listed = rows(guest(KERNEL) / "vmcore.zstd", "help")
+    bare = [row["name"] for row in listed if "Pipeline" not in row["group"] and "Containers" not in row["group"]
+            and row["name"] not in ("help", "record", "gdbserver", "watch")
+            and (row["usage"] == row["name"] or row["usage"].endswith("]"))]
+    sound = {name: answer for name in bare
+             if (answer := run("--json", guest(KERNEL) / "vmcore.zstd", name, status=(0, 1, 2, 3))).returncode != 2}
+    return [*sound, "bt --all", "vm 1", "ps | whatis", "dump --verify", "print init_task", "fuser /"]
+
+
+def cap():
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+
+
+def answers(dump, file, pipelines):
+    part = ["--part", guest(KERNEL) / "vmcore.split1"] if "split" in file else []
+    outcome = run("--json", dump, *part, *(word for pipeline in pipelines for word in ("-c", pipeline)),
+                  status=(COMPLETE, FAILED, PARTIAL), preexec_fn=cap)
+    return dict(zip(pipelines, map(json.loads, outcome.stdout.splitlines()), strict=True))
+
+
+@functools.cache
+def sound_answers(file):
+    return answers(guest(KERNEL) / file, file, [*IDENTITIES, "log"])
+
+
+@pytest.fixture
+def damaged(tmp_path):
+    def make(kind, file, kernel=KERNEL):
+        subprocess.run([ROOT / "tests/vm/damage", kind, guest(kernel) / file, tmp_path / "dump"], check=True,
+                       capture_output=True)
+        return tmp_path / "dump"
+    yield make
+    (tmp_path / "dump").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("kind, file", ACCIDENTS)
+def test_every_command_answers_or_says_why_not(damaged, kind, file):
+    found, sound = answers(damaged(kind, file), file, commands()), sound_answers(file)
+    for name, answer in found.items():
+        assert answer["status"] == "complete" or answer["faults"] or answer["error"], name
+        assert "out of memory" not in answer.get("error", "") and "gave up" not in answer.get("error", ""), name
+    for name, key in IDENTITIES.items():
+        kept, all_of_them = ({row[key] for row in each[name]["rows"]} for each in (found, sound))
+        assert kept <= all_of_them and (kept == all_of_them or found[name]["status"] != "complete"), name
+        assert kept == all_of_them or not kind.startswith(("task", "no", "wrong")), name
+    if kind.startswith("cut"):
+        assert found["dump"]["rows"][0]["lost_bytes"] and found["report"]["status"] == "partial"
+        assert all(row in sound["log"]["rows"] for row in found["log"]["rows"] if row["text"] is not None)
+
+
+@pytest.mark.parametrize("file", ["vmcore.zstd", "vmcore.lzo.flat", "vmcore.elf", "qemu.flat"])
+def test_a_cut_header_is_refused(damaged, file):
+    assert "cut short" in run(damaged("cut-header", file), status=FAILED).stderr
+
+
+@pytest.mark.parametrize("kernel", ["x86_64-6.1", "x86_64-6.12", "arm64-6.1"])
+def test_the_direct_map_needs_no_page_tables(tmp_path, kernel):
+    """The root table's descriptor is zeroed, as a killed capture leaves it."""
+    sound = guest(kernel) / "vmcore.zstd"
+    root = int(rows(sound, "vtop init_task")[0]["levels"][0]["address"], 16) // 4096
+    dump = bytearray(sound.read_bytes())
+    sub_header_blocks, bitmap_blocks = (int.from_bytes(dump[at:at + 4], "little") for at in (432, 436))
+    end = (1 + sub_header_blocks + bitmap_blocks) * 4096
+    rank = (int.from_bytes(dump[end - bitmap_blocks * 2048:end], "little") % (1 << root)).bit_count()
+    dump[end + 24 * rank:end + 24 * rank + 24] = bytes(24)
+    (tmp_path / "dump").write_bytes(dump)
+    for command in ("log", "ps", "mounts | select mount, target"):
+        assert rows(tmp_path / "dump", command) == rows(sound, command)
+    assert run("--json", tmp_path / "dump", "bt 1", status=PARTIAL).stdout.count('"truncated"')
+
+
+@pytest.mark.parametrize("kernel", ["x86_64-5.10", "x86_64-6.1", "x86_64-new", "arm64-6.1"])
+def test_seeded_damage(kernel):
+    program = PROGRAM.parent / "tests/unit/test_seeded_damage"
+    if not program.exists():
+        pytest.skip(f"{program} is not built: run make check")
+    subprocess.run([program, guest(kernel) / "vmcore.zstd", "200"], check=True)
