@@ -38,7 +38,7 @@ enum verdict {
 /* Shared with the child that makes the clean run. */
 struct clean_run {
 	uint64_t output_hash;
-	size_t page_count, identity_count;
+	size_t output_size, page_count, identity_count;
 	uint64_t pages[MAX_PAGES], identities[MAX_PAGES];
 };
 
@@ -46,7 +46,6 @@ static struct trial {
 	const char *pipeline, *identity, *frames;
 	bool whole_rows;
 	struct clean_run *clean;
-	double seconds;
 } trials[] = {
 #define TRIAL(...) { __VA_ARGS__ },
 #include "tests/unit/seeded_damage.def"
@@ -59,7 +58,7 @@ static struct harness {
 	struct clean_run *tables; /* the pages that opening reads */
 	bool verbose;
 	/* Of the case in hand. */
-	struct trial *trial;
+	const struct trial *trial;
 	uint64_t random;
 	bool cold;
 } harness;
@@ -185,6 +184,23 @@ static bool has_fault(json_t *result, size_t row)
 	return json_object_get(result, "faults_omitted");
 }
 
+/* A child frees nothing, and the sanitizer's allocator would take a tenth of its time. */
+static void *allocate_for_json(size_t size)
+{
+	static char *next, *end;
+
+	size = ROUND_UP(size, sizeof(max_align_t));
+	if (size > (size_t)(end - next)) {
+		next = mmap(NULL, size + MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		end = next + size + MIB;
+	}
+	return (next += size) - size;
+}
+
+static void keep_json(void *memory)
+{
+}
+
 /* jansson's integers are signed. */
 static json_t *parse(const char *output)
 {
@@ -211,6 +227,7 @@ static enum verdict run_clean(void)
 	if (status == INQUEST_FAILED || strstr(output, "\"rows\":[],\"status\":\"partial\""))
 		return UNCHANGED;
 	take_pages_read(&harness.warm->target, trial->clean);
+	trial->clean->output_size = strlen(output);
 	trial->clean->output_hash = hash_text(output);
 	json_array_foreach(
 		trial->identity ? json_object_get(parse(output), "rows") : NULL, i,
@@ -291,8 +308,6 @@ static enum verdict in_child(enum verdict (*work)(void))
 		_exit(status);
 	}
 	assert_int_equal(wait4(child, &status, 0, &usage), child);
-	harness.trial->seconds += (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-				  1e-6 * (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
 	if (!WIFEXITED(status))
 		return complain("ended by a signal", strsignal(WTERMSIG(status)));
 	if (usage.ru_maxrss > MAX_RESIDENT_KIB)
@@ -315,9 +330,16 @@ static void warm_up(void)
 	target->generation++;
 }
 
+/* A command that does much gets fewer cases. Time would be a better measure, but does not repeat. */
+static size_t share_of(const struct clean_run *run)
+{
+	return run->page_count ? 1 + 4000 / (100 + run->page_count + run->output_size / 200) : 0;
+}
+
 static bool run_cases(uint64_t first, uint64_t count, const char *only)
 {
-	ARRAY(struct trial *) usable = { 0 };
+	ARRAY(const struct trial *) usable = { 0 };
+	size_t commands = 0;
 	unsigned tally[WRONG + 1] = { 0 };
 
 	for (struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
@@ -325,7 +347,8 @@ static bool run_cases(uint64_t first, uint64_t count, const char *only)
 		trial->clean = new_clean_run();
 		if (!only || equal(only, trial->pipeline))
 			tally[WRONG] += in_child(run_clean) == WRONG;
-		if (trial->clean->page_count)
+		commands += trial->clean->page_count != 0;
+		for (size_t i = 0; i < share_of(trial->clean); i++)
 			PUSH(kit_arena(), &usable, trial);
 	}
 	harness.verbose = count == 1;
@@ -341,8 +364,6 @@ static bool run_cases(uint64_t first, uint64_t count, const char *only)
 			fprintf(stderr, "FAILED: test_seeded_damage %s 1 %" PRIu64 " '%s'\n", harness.path,
 				seed, harness.trial->pipeline);
 	}
-	FOR_EACH_IN(t, usable)
-		printf("%.2f %zu %.12s; ", (*t)->seconds, (*t)->clean->page_count, (*t)->pipeline);
 	printf("%zu commands: %u cases as before, %u with other values, %u reported, %u wrong\n",
 	       usable.count, tally[UNCHANGED], tally[CHANGED], tally[REPORTED], tally[WRONG]);
 	/* Damage that nothing ever notices has not been done. */
@@ -352,6 +373,7 @@ static bool run_cases(uint64_t first, uint64_t count, const char *only)
 int main(int count, char **arguments)
 {
 	harness.path = count > 1 ? arguments[1] : kit_sample();
+	json_set_alloc_funcs(allocate_for_json, keep_json);
 	warm_up();
 
 	bool passed = run_cases(count > 3 ? strtoull(arguments[3], NULL, 10) : 0,
