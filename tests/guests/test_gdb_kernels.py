@@ -148,7 +148,7 @@ def test_a_live_kernel(tmp_path):
                     "--run", tmp_path / "script"], check=True)
     stop, first, second, _, sleeper_pc, threads, chosen, own_pc, write = replies_in(
         (tmp_path / "out/replies").read_bytes())
-    first, second, sleeper_pc = (int.from_bytes(bytes.fromhex(reply), "little") for reply in (first, second, sleeper_pc))
+    first, second, sleeper_pc = (int.from_bytes(bytes.fromhex(r), "little") for r in (first, second, sleeper_pc))
     assert stop == "T00thread:1;" and second > first and 'name="sleep"' in threads
     assert (chosen, own_pc, write) == ("OK", "xx" * 8, "E01")
     assert session(tmp_path / "out/live.elf", f"info symbol {sleeper_pc}").startswith("__schedule + ")

@@ -52,6 +52,13 @@ static void add_entry_code_row(struct query *q, struct frame_table *table, uint6
 				  equal(name, "handle_int") || equal(name, "except_vec_vi_handler"));
 }
 
+/* Only entry code makes a call without saving ra. `index` would be the call's delay slot. */
+static bool is_call_from_entry_code(const uint32_t *code, const struct mips_frame *frames, size_t index)
+{
+	return index && mips_follows_call(code[index - 1], code[index]) &&
+	       (frames[index].saves_exception || !frames[index].ra_slot);
+}
+
 static void describe_code(struct query *q, struct frame_table *table, const struct symbol *function,
 			  uint64_t end)
 {
@@ -66,9 +73,11 @@ static void describe_code(struct query *q, struct frame_table *table, const stru
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t start = function->address + 4 * i;
-		bool in_call = i && mips_follows_call(code[i - 1], code[i]);
 
-		if (in_call && (frames[i].saves_exception || !frames[i].ra_slot))
+		/* GDB finds an interrupt's frame by its call, but then takes the rule at the return address.
+		 */
+		if (is_call_from_entry_code(code, frames, i) ||
+		    (i && is_call_from_entry_code(code, frames, i - 1)))
 			add_entry_code_row(q, table, start, MIN(start + 4, end), function->name);
 		else
 			add_row(table, start, MIN(start + 4, end), &frames[i]);
