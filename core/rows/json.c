@@ -35,6 +35,10 @@ void json_write_string(FILE *out, const char *text)
 {
 	putc_unlocked('"', out);
 	while (*text) {
+		if (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\') {
+			putc_unlocked(*text++, out);
+			continue;
+		}
 		size_t length = *text == '"' || *text == '\\' ? 0 : printable_length(text);
 
 		if (!length)

@@ -10,8 +10,8 @@ from kernels import Kernel
 from support import FAILED, USAGE, result, run
 from trace_files import check_counts, heading, kernel_heading, kernel_records
 
-GRAPH_LINE = re.compile(r" *(?P<time>[\d.]+) \| +(?P<cpu>\d+)\) +.*-(?P<pid>\d+) *\| [ +!#*@$] *(?P<duration>[\d.]+)?(?: us)? *\|  "
-                        r"(?P<indent> *)(?P<body>.*)")
+GRAPH_LINE = re.compile(r" *(?P<time>[\d.]+) \| +(?P<cpu>\d+)\) +.*-(?P<pid>\d+) *\| "
+                        r"[ +!#*@$] *(?P<duration>[\d.]+)?(?: us)? *\|  (?P<indent> *)(?P<body>.*)")
 PROBE_FIELDS = {"__probe_ip", "__probe_func", "__probe_ret_ip"}
 
 
@@ -56,9 +56,9 @@ def as_the_kernel_prints(row):
         case "sys_exit_openat":
             return f"sys_openat -> 0x(ffffffff)?({fields['ret'] % 2**32:x})"
         case "sched_switch":
-            return re.escape("sched_switch: prev_comm={prev_comm} prev_pid={prev_pid} prev_prio={prev_prio} prev_state=STATE "
-                             "==> next_comm={next_comm} next_pid={next_pid} next_prio={next_prio}".format(**fields)
-                             ).replace("STATE", r"\S+")
+            return re.escape("sched_switch: prev_comm={prev_comm} prev_pid={prev_pid} prev_prio={prev_prio} "
+                             "prev_state=STATE ==> next_comm={next_comm} next_pid={next_pid} next_prio={next_prio}"
+                             .format(**fields)).replace("STATE", r"\S+")
         case "sched_process_fork":
             return re.escape("sched_process_fork: comm={parent_comm} pid={parent_pid} child_comm={child_comm} "
                              "child_pid={child_pid}".format(**fields))
@@ -84,11 +84,13 @@ def test_records_equal_the_trace_files(traced):
 
 
 def test_fields_are_those_of_the_format_files(traced):
-    examples = {(row["system"], row["event"]): row for row in traced.rows("trace --verbose") if row["system"] != "ftrace"}
+    examples = {(row["system"], row["event"]): row for row in traced.rows("trace --verbose")
+                if row["system"] != "ftrace"}
     assert ("xfs", "xfs_create") in examples
     for (system, event), row in examples.items():
         declared = re.findall(r"field:(.*?) ?(\w+)(\[.*\])?;", traced.truth(f"formats/{system}.{event}"))
-        wanted = {name: kind for kind, name, _ in declared if not name.startswith("common_") and name not in PROBE_FIELDS}
+        wanted = {name: kind for kind, name, _ in declared
+                  if not name.startswith("common_") and name not in PROBE_FIELDS}
         assert list(row["fields"]) == list(wanted)
         assert all(row["types"][name].startswith(kind) for name, kind in wanted.items())
 
@@ -230,7 +232,8 @@ def test_summary_times_the_graph_tracers_calls():
     kernel = Kernel("graph-x86_64-6.1", "vmcore.zstd")
     steps = kernel_graph(kernel.truth("tracing/global/trace-timed"))
     summary = kernel.rows("trace --summary")
-    assert {row["function"]: row["calls"] for row in summary} == Counter(step[3] for step in steps if step[2] == "entry")
+    assert {row["function"]: row["calls"] for row in summary} == Counter(
+        step[3] for step in steps if step[2] == "entry")
     for row in summary:
         times = [float(step[5]) * 1000 for step in steps if step[2:4] == ("exit", row["function"])] or [0]
         assert (row["total_ns"] or 0, row["longest_ns"] or 0) == pytest.approx((sum(times), max(times)), rel=1e-4)
@@ -310,7 +313,8 @@ def verdicts(kernel, names):
 
 def test_the_blacklist_is_the_kernels(listed):
     text_end = next(address for address, _, name, _ in symbols_of(listed) if name == "_etext")
-    starts = [start for start in re.findall(r"(?m)^(0x\w+)-", listed.truth("kprobe-blacklist")) if int(start, 16) < text_end]
+    starts = [start for start in re.findall(r"(?m)^(0x\w+)-", listed.truth("kprobe-blacklist"))
+              if int(start, 16) < text_end]
     found = listed.rows("traceable " + " ".join(starts))
     assert len(found) > 20 and {row["reason"] for row in found} - {"compiler fragment"} == {"blacklisted"}
 
@@ -332,7 +336,8 @@ def test_a_sample_of_all_functions_is_judged_as_the_kernel_lists_it(listed):
 def test_each_reason(listed):
     symbols = symbols_of(listed)
     address = next(address for address, _, name, _ in symbols if name == "vfs_read")
-    wanted = {"vfs_read": None, hex(address): None, f"{address:x}": None, "xfs:xfs_file_open": None, "xfs_file_open": None,
+    wanted = {"vfs_read": None, hex(address): None, f"{address:x}": None,
+              "xfs:xfs_file_open": None, "xfs_file_open": None,
               "vfs_raed": "unknown", "nope:vfs_read": "unknown", "0x10": "unknown", "t_show": "ambiguous",
               "init_task": "data", "vfs_read+0x8/0x80": "not an entry point", hex(address + 8): "not an entry point",
               "start_kernel": "freed init code", "ftrace_location": "notrace"}

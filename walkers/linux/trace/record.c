@@ -189,6 +189,12 @@ static void prepare_record(struct query *q, struct call *call)
 	check_range(q, call, "for", MAX_SECONDS);
 }
 
+/* The kernel shows only a hash of the address at which a probe was placed. */
+static struct cell place_cell(const struct probe *probe)
+{
+	return text_cell(starts_with(probe->place, "0x") ? NULL : probe->place);
+}
+
 static void run_record(struct query *q, struct value input, struct call *call)
 {
 	const char *action = action_of(q, call);
@@ -213,7 +219,7 @@ static void run_record(struct query *q, struct value input, struct call *call)
 						     : "stopped";
 
 	FOR_EACH_IN(probe, probes)
-		YIELD_ROW(q, call, ABSENT, text_cell(probe->event), text_cell(probe->place), text_cell(state),
+		YIELD_ROW(q, call, ABSENT, text_cell(probe->event), place_cell(probe), text_cell(state),
 			  unsigned_cell(probe->hits), unsigned_cell(probe->missed));
 }
 
