@@ -42,6 +42,7 @@ static const struct signature {
 	{ MAGIC(0, "\xeb\x9f\1"), "BTF type information: name the vmcore, and give this file to --btf" },
 	{ MAGIC(0, "version https://git-lfs"), "a Git LFS pointer: fetch the dump with git lfs pull" },
 	{ MAGIC(0, "ProblemType: "), "an Apport report: extract the dump with apport-unpack" },
+	{ MAGIC(0, "\xff\xfe"), "text in UTF-16: convert the log with iconv -f UTF-16 -t UTF-8" },
 };
 
 static bool is_text(const uint8_t *bytes, size_t size)

@@ -161,6 +161,6 @@ void zephyr_log_read(struct query *q, struct firmware *firmware, const char *tex
 		query_fail(q,
 			   "%s has #CD: lines, but not the first of a core dump, which starts with 5a45: "
 			   "save the "
-			   "log from before #CD:BEGIN#, or give the stored dump as a binary file",
+			   "log from before #CD:BEGIN#, or run 'coredump print' without 'pretty'",
 			   q->target->path);
 }

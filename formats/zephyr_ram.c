@@ -147,6 +147,19 @@ static bool find_start(const struct firmware *firmware, const struct source *sou
 	return false;
 }
 
+static _Noreturn void refuse(struct query *q, const struct zephyr *zephyr, const struct source *source)
+{
+	const char *foreign = foreign_format(source);
+
+	if (foreign)
+		query_fail(q, "%s is not a Zephyr dump that can be read. It is %s", source->path, foreign);
+	query_fail(q,
+		   "%s is no Zephyr core dump, log or ELF dump, and does not fit %s as bare RAM: check that "
+		   "this "
+		   "is the build that ran, or say where the RAM starts with --raw %s@ADDRESS",
+		   source->path, zephyr->elf_path, machine_name(&zephyr->firmware.image.machine));
+}
+
 static uint64_t choose_start(struct query *q, const struct zephyr *zephyr, const struct source *source)
 {
 	const struct firmware *firmware = &zephyr->firmware;
@@ -167,13 +180,9 @@ static uint64_t choose_start(struct query *q, const struct zephyr *zephyr, const
 		query_fail_usage(q, "--raw takes an address, as in %s@0x20000000, not '%s'", name, at + 1);
 	if (*at)
 		return physical_start(firmware, start);
-	if (!find_start(firmware, source, &start) && !raw)
-		query_fail(q,
-			   "%s is no Zephyr core dump, log or ELF dump, and does not fit %s as bare RAM: "
-			   "check that "
-			   "this is the build that ran, or say where the RAM starts with --raw %s@ADDRESS",
-			   source->path, zephyr->elf_path, name);
-	return start;
+	if (find_start(firmware, source, &start) || raw)
+		return start;
+	refuse(q, zephyr, source);
 }
 
 static struct image_census take_census(struct query *q, struct image *image)
