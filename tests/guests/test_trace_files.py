@@ -23,8 +23,8 @@ end
 def gdb(folder, script):
     """What a script prints, with the symbol file and the trace file in `folder`."""
     (folder / "script").write_text(script)
-    done = subprocess.run(["gdb-multiarch", "-nx", "-batch", "kernel.sym", "-ex", "target tfile trace.tf", "-x", "script"],
-                          cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    words = ["gdb-multiarch", "-nx", "-batch", "kernel.sym", "-ex", "target tfile trace.tf", "-x", "script"]
+    done = subprocess.run(words, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     assert done.returncode == 0, done.stdout[-2000:]
     return done.stdout
 

@@ -22,8 +22,8 @@ REFUSALS = {
     "large": ("*vfs_read", "collect init_task", r"it collects \d+ bytes"),
     "vector": ("*vfs_read", "collect $xmm0", "cannot fetch the register xmm0"),
     "built-in": ("*vfs_read", "teval $cpu_id = 1", "cpu_id cannot be assigned to"),
-    "series": ("*vfs_read", "teval $per_cpu_lone0 = 1", "add 'tvariable per_cpu_lone1'"),
-    "unmapped": ("*vfs_read", "collect *(long *)16", "0x10"),
+    "series": ("*vfs_read", "teval $per_cpu_lone0 = 1", "define per_cpu_lone1 with tvariable"),
+    "unmapped": ("*vfs_read", "collect *(long *)0x7000000", "7000000"),
     "blacklisted": ("*do_int3", "collect $rax", "do_int3.*: blacklisted"),
     "mid-instruction": ("*vfs_read + 1", "collect $rax", r"vfs_read\+0x1: the kernel refused"),
 }
@@ -54,7 +54,7 @@ SCRIPTS = {
         tsave collect.tf
         tfind start
         tdump
-        printf "frame %d %d %d %lu\\n", $current_task_pid, $clock, $cpu_number, {FILE}->f_inode->i_ino
+        printf "frame %d %d %lu\\n", $current_task_pid, $cpu_number, {FILE}->f_inode->i_ino
         info symbol *(void **)$rsp
         print {FILE}->f_flags
         tfind
@@ -154,8 +154,8 @@ NOTHING_OF_OURS = "probes: p:other/probe\ninstances: other\n"
 
 def python_for_gdb():
     """GDB does not start without these few files of its Python, as {path: text}."""
-    folder = subprocess.check_output(["gdb", "-nx", "-batch", "-ex", "python import encodings as e; print(*e.__path__)"],
-                                     text=True).strip()
+    question = "python import encodings; print(*encodings.__path__)"
+    folder = subprocess.check_output(["gdb", "-nx", "-batch", "-ex", question], text=True).strip()
     paths = (Path(folder, f"{name}.py") for name in ("__init__", "aliases", "ascii", "utf_8"))
     return {path: path.read_text() for path in paths}
 
@@ -220,7 +220,7 @@ def test_saved_file_opens_elsewhere(session):
 
 def test_registers_globals_and_chains_of_pointers(session):
     printed = session.printed["collect"]
-    pid, clock, cpus, inode = session.numbers("collect", r"frame (\d+) (\d+) (\d+) (\d+)")
+    clock, pid, cpus, inode = session.numbers("collect", r"(?s)\$clock = (\d+).*\nframe (\d+) (\d+) (\d+)")
     assert [pid, cpus, inode] == [*session.numbers("collect", r"(?m)^pid (\d+)"), 2, int(session.text("inode"))]
     before, after = session.numbers("collect", r"(?s)before (\S+).*after (\S+)")
     assert before < clock / 1e9 < after
@@ -272,7 +272,7 @@ def test_a_record_too_large_for_the_kernel_is_reported(session):
 def test_overruns_are_counted(session, name, reason):
     kept, lost = session.numbers(name, r"(?s)Collected (\d+) trace.*Trace notes: .*overrun: (\d+) records")
     assert reason in session.printed[name] and kept > 100 and lost > 0
-    # A full buffer ends the trace, perhaps before dd ends. A circular one also loses the server's own marker.
+    # A full buffer ends the trace, perhaps before dd ends.
     assert kept + lost == 5000 if name == "circular" else kept + lost <= 5000
     assert f"overrun: {lost} records" in session.read_elsewhere(f"{name}.tf", "tstatus")
 

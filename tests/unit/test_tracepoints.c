@@ -422,7 +422,7 @@ static void an_action_on_a_series_reaches_the_cpu_that_was_hit(struct query *q, 
 	define(&rig, NULL, program(&rig, "2c00052201022d00062e0005" END));
 	TELL(&rig, "QTDV:6:100:0:%s", hex(&rig, "per_cpu_count1"));
 	TELL(&rig, "QTDV:5:0:0:%s", hex(&rig, "per_cpu_count2"));
-	assert_holds(try_start(&rig), "add 'tvariable $per_cpu_count0'");
+	assert_holds(try_start(&rig), "define $per_cpu_count0 with tvariable");
 	TELL(&rig, "QTDV:5:0:0:%s", hex(&rig, "per_cpu_count0"));
 	TELL(&rig, "QTDV:7:0:0:%s", hex(&rig, "per_cpu_other1"));
 	start(&rig);

@@ -56,7 +56,7 @@ static bool append(struct tracefs *tracefs, struct file_name name, const char *t
 	bool written = descriptor >= 0 && write(descriptor, text, strlen(text)) == (ssize_t)strlen(text);
 
 	if (!written)
-		refuse(tracefs, "cannot write '%s' to %s: %s", text, name.text, strerror(errno));
+		refuse(tracefs, "cannot write '%.200s' to %s: %s", text, name.text, strerror(errno));
 	if (descriptor >= 0)
 		close(descriptor);
 	return written;
@@ -127,7 +127,7 @@ static void quote_error_log(struct tracefs *tracefs, const char *definition)
 		if (error)
 			snprintf(complaint, sizeof(complaint), "%s", error + strlen("error: "));
 		else if (strstr(line, definition))
-			refuse(tracefs, "the kernel refused '%s': %s", definition, complaint);
+			refuse(tracefs, "the kernel refused '%.200s': %s", definition, complaint);
 	}
 	fclose(log);
 }

@@ -73,6 +73,7 @@ static int32_t own_kernel_pid(struct query *q, struct collector *collector)
 {
 	const struct trace_record *marker;
 
+	write_file(q, collector, "trace_options", "markers");
 	write_file(q, collector, "tracing_on", "1");
 	write_file(q, collector, "trace_marker", "inquest gdbserver");
 	write_file(q, collector, "tracing_on", "0");
@@ -97,11 +98,10 @@ static void configure_rings(struct query *q, struct collector *collector)
 	settings->ring_size = ROUND_UP(settings->ring_size, KIB);
 	write_file(q, collector, "buffer_size_kb",
 		   arena_printf(q->scratch, "%" PRIu64, settings->ring_size / KIB));
-	/* The default clock is not comparable between CPUs. */
+	/* The default clock is not comparable between CPUs. Changing it also clears our marker away. */
 	write_file(q, collector, "trace_clock", "mono");
 	/* An instance starts with the top level's options. */
 	write_file(q, collector, "trace_options", settings->circular ? "overwrite" : "nooverwrite");
-	write_file(q, collector, "trace_options", "markers");
 }
 
 static void add_probe(struct query *q, struct collector *collector, const struct tracepoint *tracepoint,
@@ -146,16 +146,16 @@ static void start_probes(struct query *q, void *argument)
 {
 	struct collector *collector = argument;
 
-	instance_create(q, &collector->instance);
 	FOR_EACH_IN(tracepoint, collector->experiment->tracepoints)
 		if ((*tracepoint)->enabled)
 			check_place(q, *tracepoint);
-	configure_rings(q, collector);
+	instance_create(q, &collector->instance);
 
 	/* Or a tracepoint in vfs_read would fill the rings with our reading of them. */
 	const char *filter = arena_printf(q->scratch, "common_pid != %" PRId32 " || common_flags & %d",
 					  own_kernel_pid(q, collector), IN_INTERRUPT);
 
+	configure_rings(q, collector);
 	FOR_EACH_IN(tracepoint, collector->experiment->tracepoints)
 		if ((*tracepoint)->enabled)
 			add_location(q, collector, *tracepoint, filter);

@@ -41,8 +41,8 @@ static void check_variable(struct query *q, const struct experiment *experiment,
 	for (uint64_t cpu = 0; variable->series && cpu < experiment->cpu_count; cpu++)
 		if (!variable_on_cpu(variable, cpu))
 			query_fail(q,
-				   "$%s needs a variable for each of the %" PRIu64
-				   " CPUs: add 'tvariable $%s%" PRIu64 "'",
+				   "$%s needs a variable for each of the %" PRIu64 " CPUs: define $%s%" PRIu64
+				   " with tvariable",
 				   variable->name, experiment->cpu_count, variable->series_name, cpu);
 }
 

@@ -30,7 +30,7 @@ void require_parsed(struct query *q, const struct gdb_packet *packet, bool well_
 
 /* status.c */
 tracepoint_answer answer_status, answer_tracepoint_status, answer_notes;
-/* Sentences on the hits that the frames and variables lack, or "". */
+/* A sentence, with no full stop, on the hits that the frames and variables lack, or "". */
 const char *describe_losses(struct arena *arena, const struct tracepoint_server *server);
 
 /* inspect.c. All but the first two are for a selected frame. */

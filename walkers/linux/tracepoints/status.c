@@ -22,7 +22,7 @@ const char *describe_losses(struct arena *arena, const struct tracepoint_server 
 	if (experiment->failed_hits)
 		text_printf(&text, "; %" PRIu64 " hits could not be evaluated, first at %s",
 			    experiment->failed_hits, experiment->first_failure);
-	return text.length ? arena_printf(arena, "Frames and variables are incomplete:%s.", text.data + 1)
+	return text.length ? arena_printf(arena, "Frames and variables are incomplete:%s", text.data + 1)
 			   : "";
 }
 
@@ -62,9 +62,9 @@ void answer_status(struct query *q, struct tracepoint_server *server, struct gdb
 	const struct collector *collector = &server->collector;
 	bool is_running = server->experiment.state == RUNNING;
 	bool is_circular = server->start_time ? collector->settings.circular : server->settings.circular;
-	const char *report = is_running && is_circular ? "A circular buffer is evaluated at tstop."
+	const char *report = is_running && is_circular ? "A circular buffer is evaluated at tstop"
 						       : describe_losses(q->scratch, server);
-	const char *notes = arena_printf(q->scratch, "%s%s%s", report, *report && *server->notes ? " " : "",
+	const char *notes = arena_printf(q->scratch, "%s%s%s", report, *report && *server->notes ? ". " : "",
 					 server->notes);
 	size_t frame_count = server->experiment.frames.starts.count, room = MAX_STATUS_TEXT;
 	uint64_t size = collector->settings.ring_size;

@@ -190,7 +190,7 @@ static void write_header(struct tfile *file, FILE *stream, uint64_t lost)
 		    (uint64_t)file->frames.count);
 	if (lost) {
 		const char *notes =
-			arena_printf(q->scratch, "%" PRIu64 " records were overwritten or dropped.", lost);
+			arena_printf(q->scratch, "%" PRIu64 " records were overwritten or dropped", lost);
 
 		text_add(&status, ";notes:");
 		gdb_add_bytes(&status, notes, strlen(notes));
