@@ -160,8 +160,9 @@ static void packed_numbers_print_as_with_printf(struct query *q, struct kit *kit
 	pack(&packing, 4, 8);
 	pack(&packing, 4, 5);
 	assert_string_equal(format_packed(q, FORMAT, packing.bytes, packing.size).text,
-			    arena_printf(q->scratch, FORMAT, 'x', -3, -42, 7U, 12, 0xbeefU, 0x123456789abcULL,
-					 200, -4, 9, "abcdef", "%n", 8U, 5));
+			    arena_printf(q->scratch, FORMAT, 'x', (short)-3, -42, 7U, 12, 0xbeefU,
+					 0x123456789abcULL, (unsigned char)200, -4, 9, "abcdef", "%n", 8U,
+					 5));
 	for (size_t size = 0; size < packing.size; size++)
 		assert_fault(format_packed(q, FORMAT, packing.bytes, size).fault, FAULT_CORRUPT);
 #undef FORMAT
