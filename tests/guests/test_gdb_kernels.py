@@ -9,7 +9,10 @@ from gdb_support import LIST_THREADS, exchange, outputs, packet, remote, replies
 from kernels import Kernel
 from support import COMPLETE, PARTIAL, PROGRAM, ROOT, guest, run
 
-STRUCTURES = ["task_struct", "page", "sk_buff", "file_operations", "rq"]
+# `ptype/o` would say more, but on a vmlinux it takes GDB minutes.
+LAYOUTS = [f"output {expression}" for expression in (
+    "sizeof(init_task)", "(long)&init_task.comm - (long)&init_task", "init_task.se.load.weight", "init_task.prio",
+    "init_task.sched_reset_on_fork", "sizeof(*init_task.signal)", "init_task.signal->nr_threads", "init_uts_ns.name")]
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +22,7 @@ def explore(tmp_path_factory):
         kernel, symbols = Kernel(name, *arguments), tmp_path_factory.mktemp("gdb") / "kernel.elf"
         run(*kernel.arguments, "export-elf", symbols)
         commands = ["thread", "print (char *)init_task.comm", "print/x (unsigned long)&xfs_file_open", LIST_THREADS,
-                    *(f"ptype/o struct {name}" for name in STRUCTURES)]
+                    *LAYOUTS]
         return outputs(symbols, remote(*kernel.arguments), commands, program="gdb-multiarch")
 
     return explore
@@ -83,27 +86,22 @@ def test_stacks_go_through_interrupts_into_a_module(explore, cause, profile):
     assert_stacks_are_those_of_bt(kernel, threads)
 
 
-def layout(ptype):
-    """The offsets, sizes and names of the members. Compilers and pahole spell some types differently."""
-    return re.findall(r"(?m)^/\*([\d :|]+)\*/.*?(\w+)(?:\)\(.*\)|\[.*| : \d+)?;$", ptype)
-
-
 @pytest.mark.parametrize("name", ["x86_64-6.1", "mipsel-6.1"])
 def test_with_the_real_vmlinux(explore, name):
     kernel = Kernel(name)
     variables = ["schedule", "_etext"] + (["linux_banner", "init_task"] if name.startswith("x86") else [])
     shown = outputs(kernel.folder / "vmlinux", remote(*kernel.arguments),
                     ["bt", "print init_uts_ns.name.release", *(f"print/x (unsigned long)&{v}" for v in variables),
-                     *(f"ptype/o struct {name}" for name in STRUCTURES)], program="gdb-multiarch")
+                     *LAYOUTS], program="gdb-multiarch")
     assert "will be wrong" not in shown["connect"]
     assert ("per-CPU variables" in shown["connect"]) == name.startswith("x86")
-    assert re.search(r"sysrq_handle_crash .* at .*drivers/tty/sysrq.c", shown["bt"])
+    assert re.search(r"(?s)sysrq_handle_crash .*vfs_write ", shown["bt"])
     assert kernel.truth("version").split()[2] in shown["print init_uts_ns.name.release"]
     for variable in variables:
         address = re.search(rf"(?m)^(\w+) . {variable}$", kernel.truth("kallsyms"))[1]
         assert shown[f"print/x (unsigned long)&{variable}"].endswith(address)
-    for command in (f"ptype/o struct {name}" for name in STRUCTURES):
-        assert layout(explore(name)[command]) == layout(shown[command]) != []
+    for command in LAYOUTS:
+        assert explore(name)[command] == shown[command] and re.match(r"[\d{]", shown[command])
 
 
 @pytest.mark.parametrize("name, linked_at", [("x86_64-6.1", 0xffffffff81000000), ("arm64-6.1", 0xffff800008000000)])
