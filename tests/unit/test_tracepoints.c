@@ -472,6 +472,22 @@ static void frames_are_found_in_every_way(struct query *q, struct kit *kit)
 	assert_string_equal(ask(&rig, "qTBuffer:1000,c"), "l");
 }
 
+static void definitions_go_back_as_a_trace_file_needs_them(struct query *q, struct kit *kit)
+{
+	struct rig rig = open_rig(q);
+
+	TELL(&rig, "QTDP:1:100:E:0:7:X3,220127-");
+	TELL(&rig, "QTDP:-1:100:R20");
+	TELL(&rig, "QTDPsrc:1:100:cond:0:3:%s", hex(&rig, "a/s"));
+	TELL(&rig, "QTDPsrc:1:100:cmd:0:10:%s", hex(&rig, "collect/s80 name"));
+	assert_string_equal(ask(&rig, "qTfP"), "T1:100:E:0:7:X3,220127");
+	assert_string_equal(ask(&rig, "qTsP"), "A1:100:R20");
+	assert_string_equal(ask(&rig, "qTsP"), "Z1:100:cond:0:3:612f73");
+	assert_string_equal(ask(&rig, "qTsP"),
+			    arena_printf(q->lasting, "Z1:100:cmd:0:c:%s", hex(&rig, "collect name")));
+	assert_string_equal(ask(&rig, "qTsP"), "l");
+}
+
 /* Whatever is accepted must plan and run without harm, which the sanitizers watch. */
 static void random_bytecode_is_refused_or_runs(struct query *q, struct kit *kit)
 {
@@ -512,6 +528,7 @@ int main(void)
 		ON_X86_64(a_large_global_is_collected_whole),
 		ON_X86_64(an_action_on_a_series_reaches_the_cpu_that_was_hit),
 		ON_X86_64(frames_are_found_in_every_way),
+		ON_X86_64(definitions_go_back_as_a_trace_file_needs_them),
 		ON_X86_64(random_bytecode_is_refused_or_runs),
 	};
 

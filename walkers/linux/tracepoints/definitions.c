@@ -177,24 +177,52 @@ const char *define_tracepoint(struct experiment *experiment, struct gdb_packet *
 	return NULL;
 }
 
-/* The user's own words, which go back to GDB as they came: "TYPE:START:LENGTH:TEXT". */
+/* On opening a trace file GDB rejects "collect/s", and with it every action. `tdump` shows the same without.
+ */
+static const char *without_string_option(struct arena *arena, const char *command)
+{
+	size_t name_length = strspn(command, "abcdefghijklmnopqrstuvwxyz");
+	const char *option = command + name_length + strspn(command + name_length, " \t");
+
+	if (!starts_with(option, "/s"))
+		return command;
+	option += strlen("/s");
+	return arena_printf(arena, "%.*s%s", (int)name_length, command,
+			    option + strspn(option, "0123456789"));
+}
+
+/* The user's own words, which `tsave` asks back: "TYPE:START:LENGTH:TEXT". */
 const char *define_source(struct experiment *experiment, struct gdb_packet *packet)
 {
+	struct arena *arena = experiment->arena;
 	struct tracepoint *tracepoint;
 	const char *malformed =
 		gdb_take(packet, ":") ? take_location(experiment, packet, &tracepoint) : BAD_FIELD;
-	const char *start = packet->at;
+	struct text upload = { arena };
 	uint64_t offset, length;
 
 	if (malformed)
 		return malformed;
-	if (!(gdb_take(packet, "at") || gdb_take(packet, "cond") || gdb_take(packet, "cmd")) ||
-	    !take_field(packet, &offset) || !take_field(packet, &length) || !gdb_take(packet, ":"))
+
+	const char *type = gdb_take(packet, "at")     ? "at"
+			   : gdb_take(packet, "cond") ? "cond"
+			   : gdb_take(packet, "cmd")  ? "cmd"
+						      : NULL;
+
+	if (!type || !take_field(packet, &offset) || !take_field(packet, &length) || !gdb_take(packet, ":"))
 		return BAD_FIELD;
-	gdb_take_string(packet, experiment->arena);
+
+	const char *source = gdb_take_string(packet, arena);
+
 	if (!gdb_at_end(packet))
 		return BAD_FIELD;
-	add_upload(experiment->arena, tracepoint, 'Z', start, packet->at);
+	if (equal(type, "cmd") && !offset && length == strlen(source)) {
+		source = without_string_option(arena, source);
+		length = strlen(source);
+	}
+	text_printf(&upload, "%s:%" PRIx64 ":%" PRIx64 ":", type, offset, length);
+	gdb_add_bytes(&upload, source, strlen(source));
+	add_upload(arena, tracepoint, 'Z', upload.data, upload.data + upload.length);
 	return NULL;
 }
 
