@@ -48,6 +48,7 @@ life_cycle() {
 	live stop record stop
 	cat "$TRACING/instances/inquest/trace" >results/recorded.trace
 	cat "$TRACING/kprobe_profile" >results/profile
+	live newest trace --instance inquest --last 2
 	live recorded -c 'trace --instance inquest --verbose' -c 'record --status' -c 'record --clean'
 	snapshot cleaned
 }

@@ -90,6 +90,10 @@ def test_records_equal_the_kernels_file(live):
                                      "pos": hex(words["arg4"])}
 
 
+def test_the_newest_records_of_a_live_kernel(live):
+    assert list(map(heading, live.rows("newest"))) == list(map(heading, live.results("recorded")[0]["rows"][-2:]))
+
+
 def test_arguments_are_named_and_typed(live):
     records = [row for row in live.results("recorded")[0]["rows"] if row["comm"] == "dd"]
     reads = [row for row in records if row["fields"].get("count") == 4321]

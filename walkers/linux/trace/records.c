@@ -166,12 +166,12 @@ static uint64_t list_pages(struct trace_reader *reader, struct stream *stream)
 
 	while (selected <= reader->filter.last && older_page(q, &walk, &page)) {
 		PUSH(q->lasting, &stream->pages, page);
-		if (reader->filter.last)
-			selected += count_selected(reader, stream, &page);
 		/* The newest page may still be empty, and then its stamp is an old one. */
 		if (stream->pages.count <= 2 &&
 		    !space_read_integer(require_memory(q), page.data, 8, &stamp).kind)
 			stream->newest_stamp = MAX(stream->newest_stamp, stamp);
+		if (reader->filter.last)
+			selected += count_selected(reader, stream, &page);
 	}
 	return selected;
 }
