@@ -21,7 +21,12 @@ include_HEADERS = core/inquest.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = core/inquest.pc
 
-EXTRA_DIST = LICENSE core/libinquest.map docs packages.txt quickstart scripts
+EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md core/libinquest.map debian docs packages.txt quickstart scripts
+EXTRA_PROGRAMS =
+CLEANFILES =
+
+dist_man_MANS = docs/inquest.1
+doc_DATA = $(srcdir)/docs/*.md
 
 exampledir = $(docdir)/examples
 dist_example_DATA = examples/tasks.c

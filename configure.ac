@@ -16,6 +16,7 @@ searched=$("$PYTHON" -c 'import site; print(*site.getsitepackages(), sep="\n")' 
 AS_IF([test -n "$searched"], [pythondir='${prefix}'/$searched])
 
 PKG_CHECK_MODULES([DEPENDENCIES], [libelf libdw libzstd libdeflate snappy])
+AC_SUBST([STATIC_LIBS], [$($PKG_CONFIG --static --libs libelf libdw libzstd libdeflate snappy)])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 # Capstone and libedit are loaded on first use, so only their headers are needed here.
 AC_CHECK_HEADER([histedit.h], [], [AC_MSG_ERROR([libedit is missing: install libedit-dev])])
@@ -28,7 +29,6 @@ PKG_CHECK_VAR([KDUMPFILE_LIBDIR], [libkdumpfile], [libdir])
 kdumpfile_soname=$($OBJDUMP -p "$KDUMPFILE_LIBDIR/libkdumpfile.so" | sed -n 's/^ *SONAME *//p')
 AS_IF([test -z "$kdumpfile_soname"], [AC_MSG_ERROR([there is no libkdumpfile.so in $KDUMPFILE_LIBDIR])])
 AC_DEFINE_UNQUOTED([LIBKDUMPFILE_SONAME], ["$kdumpfile_soname"], [The name by which libkdumpfile is loaded])
-AC_SEARCH_LIBS([dlopen], [dl])
 
 AC_ARG_WITH([lzo],
 	[AS_HELP_STRING([--without-lzo], [do not read lzo dumps; a program linked with liblzo2 falls under the GPL])])

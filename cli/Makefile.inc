@@ -32,3 +32,11 @@ inquest_SOURCES += cli/triage/stored.c
 inquest_SOURCES += cli/triage/triage.h
 inquest_SOURCES += cli/whole_file.c
 inquest_SOURCES += cli/whole_file.h
+inquest_SOURCES += cli/triage/whole_file.c
+
+# `make inquest-static`, for a kdump initramfs. Snappy is written in C++ and does not tell pkg-config so.
+EXTRA_PROGRAMS += inquest-static
+CLEANFILES += inquest-static
+inquest_static_SOURCES = $(inquest_SOURCES) cli/static.c
+inquest_static_LDFLAGS = -all-static -Wl,--wrap=dlopen,--wrap=dlerror
+inquest_static_LDADD = $(inquest_LDADD) $(STATIC_LIBS) -lstdc++ -lm

@@ -9,7 +9,7 @@ AM_TESTS_ENVIRONMENT = INQUEST=$(abs_builddir)/inquest SOURCE_DIR=$(abs_srcdir);
 EXTRA_DIST += tests/cli tests/conftest.py tests/dumps tests/guests tests/lint tests/run-pytest tests/support.py
 EXTRA_DIST += tests/gdb_support.py
 EXTRA_DIST += tests/libraries.py tests/python
-EXTRA_DIST += tests/vm
+EXTRA_DIST += tests/bench tests/packaging tests/promises tests/vm
 
 sampledir = $(pkgdatadir)
 sample_DATA = tests/dumps/x86_64-6.1.slim
@@ -70,7 +70,7 @@ tests_libkit_la_SOURCES += tests/kit/seeds.c
 tests_libkit_la_SOURCES += tests/kit/seeds.h
 check_PROGRAMS += tests/unit/test_fuzz_regressions
 tests_unit_test_fuzz_regressions_LDADD = tests/libfuzz.la $(LDADD)
-EXTRA_PROGRAMS = tests/fuzz/fuzzer
+EXTRA_PROGRAMS += tests/fuzz/fuzzer
 tests_fuzz_fuzzer_SOURCES = tests/fuzz/main.c
 tests_fuzz_fuzzer_LDADD = tests/libfuzz.la $(LDADD)
 tests_fuzz_fuzzer_LDFLAGS = -Wc,-fsanitize=fuzzer

@@ -48,7 +48,7 @@ def make(plan: Plan, out: Path) -> None:
     kernel = Kernel(plan.profile)
     out.mkdir(parents=True)
     shutil.copy(kernel.image, out / "vmlinuz")
-    for script, name in ((plan.workload, "workload"), (plan.script, "run")):
+    for script, name in ((plan.workload, "workload"), (plan.script, "run"), (plan.capture, "capture")):
         if script:
             shutil.copy(script, out / name)
     if plan.vmlinux:
@@ -65,7 +65,7 @@ def make(plan: Plan, out: Path) -> None:
             else:
                 crash_and_dump(plan, guest, work, out)
     shutil.copy(config, out / "truth/config")
-    for name in ("go", "initrd", "workload", "run", *([] if plan.state == "full" else ["vmlinuz"])):
+    for name in ("go", "initrd", "workload", "run", "capture", *([] if plan.state == "full" else ["vmlinuz"])):
         (out / name).unlink(missing_ok=True)
 
 
@@ -83,6 +83,8 @@ def argument_parser() -> argparse.ArgumentParser:
                         help="a program of this host to put on the guest's PATH, with its libraries; may be repeated")
     parser.add_argument("--run", type=Path, metavar="SCRIPT",
                         help="run this in OUT instead of crashing, keep its output as run.log, exit with its status")
+    parser.add_argument("--capture", type=Path, metavar="SCRIPT",
+                        help="run this in OUT in the capture kernel, and keep its output as capture.log")
     parser.add_argument("--qemu-dumps", action="store_true", help="also dump the running guest from outside")
     parser.add_argument("--vmlinux", action="store_true", help="also link the DWARF tree, which the peers need")
     parser.add_argument("--timeout", type=int, default=900, metavar="SECONDS")
@@ -93,8 +95,9 @@ def main() -> int:
     parser = argument_parser()
     options = parser.parse_args()
     plan = Plan(PROFILES[options.profile], crash=options.crash, state=options.state, scale=options.scale,
-                memory=options.memory, workload=options.workload, script=options.run, programs=tuple(options.program),
-                qemu_dumps=options.qemu_dumps, vmlinux=options.vmlinux, timeout=options.timeout)
+                memory=options.memory, workload=options.workload, script=options.run, capture=options.capture,
+                programs=tuple(options.program), qemu_dumps=options.qemu_dumps, vmlinux=options.vmlinux,
+                timeout=options.timeout)
     if plan.profile.arch != HOST_ARCH and (plan.programs or plan.crash == "nmi"):
         parser.error("--program and --crash nmi need an x86_64 profile")
     try:

@@ -24,6 +24,7 @@ class Plan:
     memory: int | None = None
     workload: Path | None = None
     script: Path | None = None
+    capture: Path | None = None
     programs: tuple[Path, ...] = ()
     qemu_dumps: bool = False
     paging: bool = False  # QEMU's ELF dump lists each virtual mapping as a segment
