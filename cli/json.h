@@ -8,10 +8,12 @@
 /* One line, and times as the kernel printed them. */
 #define JSON_STYLE (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here */
 #define FOR_EACH_JSON(item, array)                                                               \
 	for (json_t *item##_all = (array), *item = NULL; item##_all; item##_all = NULL)          \
 		for (size_t item##_index = 0; (item = json_array_get(item##_all, item##_index)); \
 		     item##_index++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The object that a pipeline prints, or NULL: see inquest_error(). Its numbers are all reals, since
  * jansson's integers cannot hold every uint64_t. */

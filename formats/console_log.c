@@ -60,9 +60,23 @@ static struct image_census take_census(struct query *q, struct image *image)
 struct image *console_log_open(struct query *q, const struct source *source)
 {
 	static const char *const signs[] = {
-		"Linux version ", "Kernel panic",	   "Call Trace:",    "Call trace:",
-		" kernel: ",	  "Modules linked in",	   "RIP: 0010:",     "] BUG: ",
-		"Oops: ",	  "blocked for more than", "[    0.000000]", "invoked oom-killer",
+		"Linux version ",
+		"Kernel panic",
+		"Call Trace:",
+		"Call trace:",
+		" kernel: ",
+		"Modules linked in",
+		"RIP: 0010:",
+		"] BUG: ",
+		"Oops: ",
+		"blocked for more than",
+		"[    0.000000]",
+		"invoked oom-killer",
+		"rcu: INFO: ",
+		"BUG: soft lockup",
+		"hard LOCKUP",
+		"WARNING: CPU: ",
+		"Out of memory: Kill",
 	};
 	const char *text = console_text(q, source);
 

@@ -7,6 +7,7 @@
 #define TRIAGE_SCHEMA 1
 #define EXIT_NEW_CRASH 4
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): types and declared names take none */
 #define LIST(type)                      \
 	struct {                        \
 		type *items;            \
@@ -18,6 +19,7 @@
 #define FOR_EACH_IN(item, list)                                                                              \
 	for (__typeof__(*(list).items) *item = (list).items; (item) && (item) < (list).items + (list).count; \
 	     (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define SORT(list, compare) \
 	((list).count ? qsort((list).items, (list).count, sizeof(*(list).items), compare) : (void)0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,5 +1,6 @@
 /* Targets whose input is a file, or a part of one. */
 #include <elf.h>
+#include <stdlib.h>
 
 #include "formats/formats.h"
 #include "tests/fuzz/fuzz.h"
@@ -101,5 +102,27 @@ void fuzz_logs(const uint8_t *data, size_t size)
 
 	if (query_run(&inquest->target, open_log, (void *)fuzz_file(data, size)) == INQUEST_COMPLETE)
 		RUN_ALL(inquest, "report");
+	inquest_free(inquest);
+}
+
+static void open_zephyr(struct query *q, void *path)
+{
+	const struct source *source = source_open(q, q->target->path = path);
+	struct image *image = zephyr_open(q, source) ?: console_log_open(q, source);
+
+	if (!image)
+		query_fail(q, "not Zephyr's");
+	target_attach(q, image);
+}
+
+/* A core dump, a log or RAM. An input of even size is also given the firmware that $ZEPHYR_ELF names. */
+void fuzz_zephyr(const uint8_t *data, size_t size)
+{
+	struct inquest *inquest = inquest_new();
+
+	if (getenv("ZEPHYR_ELF") && size % 2 == 0)
+		inquest_set(inquest, "elf", getenv("ZEPHYR_ELF"));
+	if (query_run(&inquest->target, open_zephyr, (void *)fuzz_file(data, size)) == INQUEST_COMPLETE)
+		RUN_ALL(inquest, "report", "bt --all");
 	inquest_free(inquest);
 }

@@ -5,6 +5,8 @@
 #include "tests/fuzz/fuzz.h"
 #include "walkers/linux/arch/x86_64.h"
 #include "walkers/linux/stack/stack.h"
+#include "walkers/linux/trace/fields.h"
+#include "walkers/linux/trace/rings.h"
 
 #define PATCH_SIZE 3
 #define PATCH_COUNT 4
@@ -129,4 +131,38 @@ void fuzz_printk(const uint8_t *data, size_t size)
 
 	RUN_ALL(kit->inquest, "log");
 	kit_free(kit);
+}
+
+/* Each record is taken for the arguments of a trace_printk() whose format is the kit's VMCOREINFO. */
+static void read_events(struct query *q, const struct trace_ring *ring, const struct ring_page *page)
+{
+	struct page_cursor cursor = { arena_alloc(q->scratch, KIT_PAGE, 1) };
+	struct ring_event event;
+
+	load_page(q, ring, page, &cursor);
+	while (next_event(q, &cursor, &event))
+		format_packed(q, q->target->image->vmcoreinfo ?: "%s %lld %pS %*ph %-8.3x", event.data,
+			      event.size);
+}
+
+/* Each page is taken for a page of records, and for the start of a ring. */
+static void read_rings(struct query *q, void *unused)
+{
+	const struct image_memory *memory = &q->target->image->physical;
+	struct range range = { 0 };
+
+	for (size_t visits = 0; visits++ < MAX_VISITS &&
+				memory->next_range(memory->context, range.start + range.size, &range);) {
+		struct trace_ring ring = { .buffer = value_number(q, range.start), .page_size = KIT_PAGE };
+		struct ring_page page = { range.start };
+
+		read_events(q, &ring, &page);
+		for (struct page_walk walk = walk_pages(q, &ring); older_page(q, &walk, &page);)
+			read_events(q, &ring, &page);
+	}
+}
+
+void fuzz_ring_buffers(const uint8_t *data, size_t size)
+{
+	with_kit(kit_from_seed(data, size), read_rings, NULL);
 }

@@ -43,7 +43,7 @@ def build(plan: Plan, kernel: Kernel, root: Path, initrd: Path) -> None:
         programs.copy_kdump_tools(plan.profile, root / "kdump")
     if plan.profile.own_capture:
         shutil.copytree(malta.capture_tools(plan.profile), root / "capture")
-    if plan.state == "full":
+    if plan.state == "full" or plan.workload:
         own = programs.own_programs(plan.profile)
         shutil.copy(own / "holder", root / "bin")
         shutil.copytree(own / "sysroot", root / "sysroot")
