@@ -187,6 +187,15 @@ void kit_lose(struct kit *kit, uint64_t address, enum fault_kind kind)
 	page_to_change(kit, address)->lost = kind;
 }
 
+uint64_t kit_random_bits(unsigned count)
+{
+	uint64_t bits = 0;
+
+	for (int i = 0; i < 3; i++)
+		bits = bits << 31 | (uint64_t)random();
+	return bits & low_bits(count);
+}
+
 void kit_symbol(struct kit *kit, const char *name, char type, uint64_t address)
 {
 	PUSH(kit_arena(), &kit->symbols, { .address = address, .name = name, .type = type });

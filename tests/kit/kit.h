@@ -61,6 +61,9 @@ uint64_t kit_string(struct kit *kit, const char *text);
 /* Makes every read of the page that holds `address` fail. FAULT_NONE brings it back. */
 void kit_lose(struct kit *kit, uint64_t address, enum fault_kind kind);
 
+/* From random(), which a test seeds. */
+uint64_t kit_random_bits(unsigned count);
+
 void kit_symbol(struct kit *kit, const char *name, char type, uint64_t address);
 
 typedef void kit_work(struct query *q, struct kit *kit);

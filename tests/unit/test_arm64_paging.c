@@ -2,6 +2,8 @@
  * arm64's page tables in the shapes that the lab's kernels lack. Each shape's shifts are written out from the
  * tables in Arm's architecture manual, not computed.
  */
+#include <stdlib.h>
+
 #include "core/arch/arm64.h"
 #include "tests/kit/kit.h"
 #include "walkers/linux/boot/boot.h"
@@ -84,6 +86,23 @@ static void on_every_shape(void **work)
 }
 
 static const uint64_t kernel_address = 0xfffffff923450678;
+
+static void random_addresses_translate_to_where_they_lead(struct query *q, struct kit *kit)
+{
+	unsigned address_bits = shape->t1sz ? 64 - shape->t1sz : shape->va_bits;
+	uint64_t inside = shape->page_size - 1;
+	struct translation translation;
+
+	srandom(1);
+	for (int i = 0; i < 50; i++) {
+		uint64_t address = kit_random_bits(address_bits) | ~low_bits(address_bits);
+		uint64_t frame = kit_random_bits(48) & ~inside;
+
+		map(kit, address, level_count(), frame | ATTRIBUTES | TABLE);
+		assert_fault(space_translate(require_memory(q), address, &translation), FAULT_NONE);
+		assert_int_equal(translation.physical, frame | (address & inside));
+	}
+}
 
 static void a_page_is_reached_through_every_level(struct query *q, struct kit *kit)
 {
@@ -173,6 +192,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		ON_EVERY_SHAPE(a_page_is_reached_through_every_level),
+		ON_EVERY_SHAPE(random_addresses_translate_to_where_they_lead),
 		ON_EVERY_SHAPE(a_block_ends_the_walk),
 		ON_EVERY_SHAPE(invalid_entries_and_addresses_are_unmapped),
 		ON_EVERY_SHAPE(a_user_has_only_the_lower_half),

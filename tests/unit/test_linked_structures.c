@@ -1,6 +1,8 @@
 /* Lists, hash lists, red-black trees and xarrays: sound, broken, and changing on a live kernel. */
 #include "walkers/linux/containers/containers.h"
 
+#include <stdlib.h>
+
 #include "tests/kit/kit.h"
 
 #define LINK_AT 16
@@ -165,6 +167,31 @@ static void entries_that_left_for_another_head_end_the_walk(struct query *q, str
 	assert_rest(q, iterator, "d", FAULT_NONE);
 }
 
+/* Whatever the links say, a walk ends and gives no entry twice. */
+static void random_links_never_repeat_an_entry(struct query *q, struct kit *kit)
+{
+	walker *const walkers[] = { iterate_list, iterate_hlist, iterate_rbtree };
+	struct entries entries = new_entries(kit);
+
+	srandom(1);
+	for (int round = 0; round < 600; round++) {
+		for (const char *name = "Habcdefgh"; *name; name++)
+			for (unsigned word = 0; word < 3; word++)
+				set_link(&entries, *name, word, '0');
+		chain(&entries, "HabcdefghH");
+		for (long left = random() % 8; left >= 0; left--)
+			set_link(&entries, "Habcdefgh"[random() % 9], (unsigned)random() % 3,
+				 "Habcdefgh!0"[random() % 11]);
+
+		struct iterator walk = start(q, &entries, walkers[round % 3]);
+		const char *keys;
+
+		(void)CAPTURE_FAULT(q, keys = collect(q, &walk, 100));
+		for (; *keys; keys++)
+			assert_null(strchr(keys + 1, *keys));
+	}
+}
+
 static void a_hash_list_ends_at_null_a_marker_or_a_break(struct query *q, struct kit *kit)
 {
 	struct entries entries = new_entries(kit);
@@ -304,6 +331,7 @@ int main(void)
 		ON_EVERY_MACHINE(a_list_is_taken_up_beyond_a_lost_page),
 		ON_EVERY_MACHINE(a_list_that_changes_is_read_again),
 		ON_EVERY_MACHINE(entries_that_left_for_another_head_end_the_walk),
+		ON_EVERY_MACHINE(random_links_never_repeat_an_entry),
 		ON_EVERY_MACHINE(a_hash_list_ends_at_null_a_marker_or_a_break),
 		ON_EVERY_MACHINE(a_tree_loses_only_the_branch_that_is_broken),
 		ON_EVERY_MACHINE(an_xarray_gives_its_entries_by_key),

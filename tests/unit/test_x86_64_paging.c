@@ -1,4 +1,6 @@
 /* x86-64 page tables, built as the processor's manual describes them, and the TLB in front of them. */
+#include <stdlib.h>
+
 #include "tests/kit/kit.h"
 
 #define ROOT 0x1000
@@ -79,6 +81,30 @@ static void every_page_size_and_depth_with_and_without_encryption(void **state)
 	}
 }
 
+/* Each page is in a gigabyte of its own, so that none hides another. */
+static void random_mappings_translate_to_where_they_lead(struct query *q, struct kit *kit)
+{
+	struct tables tables = new_tables(kit, 5, ENCRYPTED);
+	struct translation translation;
+	uint64_t virtual[200], physical[COUNT_OF(virtual)];
+
+	srandom(1);
+	for (uint64_t i = 0; i < COUNT_OF(virtual); i++) {
+		unsigned leaf = (unsigned)random() % 3;
+		uint64_t inside = low_bits(12 + 9 * leaf), frame = kit_random_bits(46) & ~inside;
+
+		virtual[i] = sign_extend((kit_random_bits(57) & ~(511 * GIB)) | i * GIB, 57);
+		physical[i] = frame | (virtual[i] & inside);
+		map_page(&tables, virtual[i], frame, leaf);
+	}
+	for (size_t i = 0; i < COUNT_OF(virtual); i++) {
+		assert_fault(space_translate(tables.space, virtual[i], &translation), FAULT_NONE);
+		assert_int_equal(translation.physical, physical[i]);
+		assert_fault(space_translate(tables.space, virtual[i] | 256 * GIB, &translation),
+			     FAULT_UNMAPPED);
+	}
+}
+
 static void an_address_must_be_canonical(struct query *q, struct kit *kit)
 {
 	struct tables tables = new_tables(kit, 4, 0);
@@ -152,6 +178,7 @@ static void an_elided_page_is_zeros_only_for_the_kernel(struct query *q, struct 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		ON_X86_64(random_mappings_translate_to_where_they_lead),
 		ON_X86_64(an_address_must_be_canonical),
 		ON_X86_64(a_lost_table_is_not_an_unmapped_page),
 		ON_X86_64(scattered_pages_read_in_order),
