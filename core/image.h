@@ -41,6 +41,13 @@ struct image_census {
 	const char *damage; /* a sentence, or NULL */
 };
 
+/* Stored memory that can be read without the image's caches. */
+struct image_piece {
+	struct range range;
+	const void *part; /* these two are the format's own */
+	uint64_t position;
+};
+
 /* One kind of addresses that an image can be read by. */
 struct image_memory {
 	/* Reads all or fails. The core asks for whole aligned blocks, many at once for large reads. */
@@ -50,6 +57,12 @@ struct image_memory {
 	void *context;
 	/* Ranges may begin and end inside a block, so a failed block is tried again for the exact bytes. */
 	bool ragged;
+
+	/* For reading on every core; either may be NULL. `locate` completes a piece, and may shorten it. */
+	enum fault_kind (*locate)(void *context, struct image_piece *piece);
+	/* It may run on several threads at once, if their `worker` numbers differ. */
+	enum fault_kind (*fetch)(void *context, unsigned worker, const struct image_piece *piece,
+				 void *buffer);
 };
 
 struct image {

@@ -92,6 +92,44 @@ static enum fault_kind locate(struct kdump *kdump, uint64_t page, const struct p
 	return *part ? FAULT_NONE : FAULT_TRUNCATED;
 }
 
+/* The longest batch that starts at `page`, which is before `end`. */
+static enum fault_kind plan_batch(struct kdump *kdump, uint64_t page, uint64_t end, struct batch *batch)
+{
+	uint64_t limit;
+	enum fault_kind kind = locate(kdump, page, &batch->part, &batch->rank, &limit);
+
+	if (kind)
+		return kind;
+	limit = MIN(MIN(limit, end), MIN(batch->part->header.end_page, page + BATCH_PAGES));
+	batch->count = page_bitmap_next(kdump->stored, page, limit, false) - page;
+	return FAULT_NONE;
+}
+
+static enum fault_kind locate_piece(void *context, struct image_piece *piece)
+{
+	struct kdump *kdump = context;
+	uint64_t page_size = kdump->header->block_size, first = piece->range.start / page_size;
+	struct batch batch;
+	enum fault_kind kind = plan_batch(kdump, first, first + piece->range.size / page_size, &batch);
+
+	if (!kind)
+		*piece = (struct image_piece){ { piece->range.start, batch.count * page_size },
+					       batch.part,
+					       batch.rank };
+	return kind;
+}
+
+static enum fault_kind fetch_piece(void *context, unsigned worker, const struct image_piece *piece,
+				   void *buffer)
+{
+	const struct kdump *kdump = context;
+	struct batch batch = { piece->part, piece->position, piece->range.size / kdump->header->block_size,
+			       buffer };
+
+	/* The process may have been allowed more cores since the dump was opened. */
+	return worker < kdump->worker_count ? read_batch(&kdump->workers[worker], &batch) : FAULT_UNSUPPORTED;
+}
+
 static void run_batch(void *context, unsigned worker, size_t index)
 {
 	struct plan *plan = context;
@@ -128,15 +166,12 @@ static enum fault_kind read_pages(void *context, uint64_t address, void *buffer,
 	plan.count = 0;
 	for (uint64_t page = first; page < end;) {
 		struct batch batch = { .pages = (uint8_t *)buffer + (page - first) * page_size };
-		uint64_t limit;
-		enum fault_kind kind = locate(kdump, page, &batch.part, &batch.rank, &limit);
+		enum fault_kind kind = plan_batch(kdump, page, end, &batch);
 
 		if (!kind && plan.count == MAX_BATCHES)
 			kind = run_plan(&plan);
 		if (kind)
 			return kind;
-		limit = MIN(MIN(limit, end), MIN(batch.part->header.end_page, page + BATCH_PAGES));
-		batch.count = page_bitmap_next(kdump->stored, page, limit, false) - page;
 		plan.batches[plan.count++] = batch;
 		page += batch.count;
 	}
@@ -215,7 +250,7 @@ static void describe_image(struct query *q, struct kdump *kdump, const struct pa
 		.compression = compression_name(header->status),
 		.machine = header->machine,
 		.block_size = header->block_size,
-		.physical = { read_pages, next_range, kdump },
+		.physical = { read_pages, next_range, kdump, .locate = locate_piece, .fetch = fetch_piece },
 		.dump_level = header->dump_level,
 		.has_phys_base = true,
 		.phys_base = header->phys_base,

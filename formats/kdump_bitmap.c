@@ -1,5 +1,6 @@
 /* A terabyte of memory has a 32 MiB bitmap, so only a running count for each chunk of it is kept. */
 #include "core/base/bytes.h"
+#include "core/base/vector.h"
 #include "formats/kdump.h"
 
 #define CHUNK_WORDS ((uint64_t)512)
@@ -33,7 +34,8 @@ static enum fault_kind read_words(struct page_bitmap *bitmap, uint64_t number, u
 {
 	uint64_t offset = number * CHUNK_WORDS * 8;
 
-	memset(words, 0, CHUNK_WORDS * 8);
+	if (offset + CHUNK_WORDS * 8 > bitmap->range.size)
+		memset(words, 0, CHUNK_WORDS * 8);
 	if (offset >= bitmap->range.size)
 		return FAULT_NONE;
 	return source_read(bitmap->source, bitmap->range.start + offset, words,
@@ -72,10 +74,7 @@ static enum fault_kind count_up_to(struct page_bitmap *bitmap, uint64_t number)
 
 		if (kind)
 			return kind;
-		for (size_t i = 0; i < CHUNK_WORDS; i++)
-			if (words[i])
-				rank += (uint64_t)__builtin_popcountll(words[i]);
-		PUSH(bitmap->arena, &bitmap->ranks, rank);
+		PUSH(bitmap->arena, &bitmap->ranks, rank + vector_count_bits(words, CHUNK_WORDS));
 	}
 	return FAULT_NONE;
 }

@@ -46,6 +46,11 @@ static enum fault_kind read_segments(void *context, uint64_t address, void *buff
 	return FAULT_NONE;
 }
 
+static enum fault_kind fetch(void *context, unsigned worker, const struct image_piece *piece, void *buffer)
+{
+	return read_segments(context, piece->range.start, buffer, piece->range.size);
+}
+
 static bool next_range(void *context, uint64_t from, struct range *range)
 {
 	const struct segments *segments = context;
@@ -113,7 +118,7 @@ struct image_memory segments_memory(struct segments *segments)
 			segments->list.items[kept++] = *segment;
 	}
 	segments->list.count = kept;
-	return (struct image_memory){ read_segments, next_range, segments, .ragged = true };
+	return (struct image_memory){ read_segments, next_range, segments, .ragged = true, .fetch = fetch };
 }
 
 void segments_bridge_gaps(struct segments *segments)

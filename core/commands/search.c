@@ -1,6 +1,7 @@
 #include <ctype.h>
 
 #include "core/base/bytes.h"
+#include "core/base/vector.h"
 #include "core/commands/location.h"
 #include "core/expr/lexer.h"
 #include "core/memory/scan.h"
@@ -16,6 +17,7 @@ struct search {
 	const char *string; /* NULL in a search for a number */
 	size_t size;
 	uint64_t number, mask;
+	uint8_t number_bytes[8], mask_bytes[8]; /* the same in the target's order */
 	uint64_t first, last;
 	bool is_physical; /* the addresses that are scanned */
 };
@@ -36,6 +38,8 @@ static void choose_number(struct query *q, struct search *search)
 				 search->size);
 	search->mask = low_bits(bits) & ~(mask ? call_address(q, call, mask) : 0);
 	search->number = number & search->mask;
+	encode(search->number_bytes, search->size, q->target->machine.big_endian, search->number);
+	encode(search->mask_bytes, search->size, q->target->machine.big_endian, search->mask);
 }
 
 static void choose_string(struct query *q, struct search *search)
@@ -141,7 +145,7 @@ static void find_strings(struct query *q, const struct scan *scan, uint64_t addr
 	const uint8_t *end = bytes + size;
 
 	for (const uint8_t *next = bytes;
-	     (next = memmem(next, (size_t)(end - next), search->string, search->size)); next++)
+	     (next = vector_find(next, (size_t)(end - next), search->string, search->size)); next++)
 		yield_match(q, search, address + (uint64_t)(next - bytes), next, (size_t)(end - next));
 }
 
@@ -173,12 +177,27 @@ static void find_numbers(struct query *q, const struct scan *scan, uint64_t addr
 	}
 }
 
+static bool may_match(const struct scan *scan, uint64_t address, const uint8_t *bytes, size_t size)
+{
+	const struct search *search = scan->context;
+
+	if (!search->string)
+		return address % search->size ||
+		       vector_may_hold(bytes, size, search->size, search->number_bytes, search->mask_bytes);
+	/* It may go on in the next piece. */
+	for (size_t length = 1; length < search->size && length <= size; length++)
+		if (memcmp(bytes + size - length, search->string, length) == 0)
+			return true;
+	return vector_find(bytes, size, search->string, search->size);
+}
+
 static void walk_matches(struct query *q, struct value input, struct call *call)
 {
 	struct search *search = call->state;
 	const struct image *image = q->target->image;
-	struct scan scan = { search->first, search->last, search->size - 1,
-			     search->string ? find_strings : find_numbers, search };
+	struct scan scan = { search->first,    search->last,
+			     search->size - 1, search->string ? find_strings : find_numbers,
+			     search,	       may_match };
 
 	if (search->is_physical)
 		scan_stored(q, &scan, &image->physical);

@@ -1,5 +1,6 @@
 #include "core/memory/scan.h"
 
+#include "core/memory/sieve.h"
 #include "core/target.h"
 
 #define PIECE_SIZE (2 * MIB)
@@ -9,6 +10,8 @@ struct scanner {
 	struct query *q;
 	const struct scan *scan;
 	uint8_t *piece; /* with room for the overlap before it */
+	size_t piece_size;
+	const struct image_memory *memory;
 	size_t kept; /* of the piece before, which ended at `end` */
 	uint64_t end;
 	enum fault_kind last_fault; /* so that a run of bad pages is reported once */
@@ -18,8 +21,8 @@ static struct scanner scanner_new(struct query *q, const struct scan *scan, size
 {
 	size_t before = ROUND_UP(scan->overlap, 64);
 
-	return (struct scanner){ q, scan,
-				 (uint8_t *)arena_alloc(q->scratch, before + piece_size, 1) + before };
+	return (struct scanner){ q, scan, (uint8_t *)arena_alloc(q->scratch, before + piece_size, 1) + before,
+				 piece_size };
 }
 
 static void deliver(struct scanner *scanner, uint64_t address, size_t size)
@@ -46,9 +49,9 @@ static void report(struct scanner *scanner, struct fault fault)
 }
 
 /* A piece that fails is tried again block by block. */
-static void read_stored(struct scanner *scanner, const struct image_memory *memory, uint64_t address,
-			size_t size)
+static void read_stored(struct scanner *scanner, uint64_t address, size_t size)
 {
+	const struct image_memory *memory = scanner->memory;
 	uint64_t block_size = scanner->q->target->image->block_size;
 	enum fault_kind kind = memory->read(memory->context, address, scanner->piece, size);
 
@@ -58,29 +61,44 @@ static void read_stored(struct scanner *scanner, const struct image_memory *memo
 	} else if (address % block_size + size > block_size) {
 		for (size_t part; size; address += part, size -= part) {
 			part = MIN(size, block_size - address % block_size);
-			read_stored(scanner, memory, address, part);
+			read_stored(scanner, address, part);
 		}
 	} else if (kind != FAULT_EXCLUDED && kind != FAULT_ELIDED) {
 		report(scanner, fault_at(kind, address));
 	}
 }
 
+bool scan_next_range(struct query *q, const struct scan *scan, const struct image_memory *memory,
+		     struct range *range)
+{
+	uint64_t in_block = q->target->image->block_size - 1;
+	uint64_t from = range->size ? range->start + range->size : scan->first & ~in_block;
+
+	if (from < range->start || !memory->next_range(memory->context, from, range) || !range->size ||
+	    range->start > scan->last)
+		return false;
+	range->size = MIN(range->size - 1, (scan->last | in_block) - range->start) + 1;
+	return true;
+}
+
+static void read_range(void *context, struct range range)
+{
+	struct scanner *scanner = context;
+
+	for (uint64_t done = 0; done < range.size; done += scanner->piece_size)
+		read_stored(scanner, range.start + done, MIN(range.size - done, scanner->piece_size));
+}
+
 void scan_stored(struct query *q, const struct scan *scan, const struct image_memory *memory)
 {
-	uint64_t block_size = q->target->image->block_size, piece_size = MAX(PIECE_SIZE, block_size);
-	uint64_t from = scan->first & ~(block_size - 1);
-	struct scanner scanner = scanner_new(q, scan, piece_size);
-	struct range range;
+	struct scanner scanner = scanner_new(q, scan, MAX(PIECE_SIZE, q->target->image->block_size));
 
-	while (memory->next_range(memory->context, from, &range) && range.size && range.start <= scan->last) {
-		uint64_t size = MIN(range.size - 1, (scan->last | (block_size - 1)) - range.start) + 1;
-
-		for (uint64_t done = 0; done < size; done += piece_size)
-			read_stored(&scanner, memory, range.start + done, MIN(size - done, piece_size));
-		from = range.start + size;
-		if (from <= range.start)
-			break;
-	}
+	scanner.memory = memory;
+	if (scan->may_match && memory->fetch)
+		sieve_stored(q, scan, memory, read_range, &scanner);
+	else
+		for (struct range range = { 0 }; scan_next_range(q, scan, memory, &range);)
+			read_range(&scanner, range);
 }
 
 void scan_mapped(struct query *q, const struct scan *scan, struct space *space)
