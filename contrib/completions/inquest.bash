@@ -9,7 +9,7 @@ _inquest() {
 
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		case $last in
-		-[cfjot] | --btf | --declarations | --elf | --format | --kernel | --module-btf | --part | --raw | \
+		-[cfjot] | --btf | --declarations | --dump | --elf | --format | --kernel | --module-btf | --part | --raw | \
 			--reader | --script | --symbols | --sysroot) ;;
 		*)
 			case $word,$target$subcommand in
@@ -32,11 +32,11 @@ _inquest() {
 	*,?*,-*) words=$(_inquest_options "$program" "$subcommand" --help) ;;
 	*,,-*) words=$(if [[ $command ]]; then _inquest_options "$program" help "$command"; else _inquest_options "$program" --help; fi) ;;
 	-t,* | --btf,* | --declarations,* | --elf,* | --module-btf,* | --part,* | --script,* | --symbols,* | --sysroot,*) ;;
-	*) [[ $target && ! $command ]] && words=$("$program" -f csv help '| select name' | sed '1d; s/\r//') ;;
+	*) [[ $target && ! $command ]] && words=$("$program" --json help | grep -o '"usage":"[a-z-]*' | cut -d '"' -f 4) ;;
 	esac
 	mapfile -t COMPREPLY < <(compgen -W "${words:-}" -- "$current" | sort -u)
 	if [[ ! $target$subcommand && ! ${words:-} ]]; then
-		mapfile -t COMPREPLY < <(compgen -W 'triage diff help' -- "$current" && compgen -f -- "$current")
+		mapfile -t COMPREPLY < <(compgen -W 'triage diff help' -- "$current"; compgen -f -- "$current")
 	fi
 }
 
