@@ -37,7 +37,7 @@ SCRIPTS = {
         actions
           collect $regs, $clock, $current_task_pid, $cpu_number, init_uts_ns.name.nodename
           collect {FILE}->f_inode->i_ino, {FILE}->f_pos, *(void **)$rsp
-          collect/s {FILE}->f_path.dentry->d_name.name
+          collect/s {FILE}->f_inode->i_sb->s_type->name
           teval $total = $total + $rdx
         end
         trace *vfs_write if $rdx == 14
@@ -161,7 +161,7 @@ def python_for_gdb():
 
 
 def guest_script():
-    reset = "delete\nif $trace_frame >= 0\ntfind none\nend\n"
+    reset = "delete\ntfind none\n"
     connected = range(1, list(SCRIPTS).index("detach"))
     files = {Path(f"/tmp/scripts/{index:02}-{name}"): (reset if index in connected else "") + script
              for index, (name, script) in enumerate(SCRIPTS.items())} | python_for_gdb()
@@ -214,7 +214,7 @@ def test_saved_file_opens_elsewhere(session):
     printed = session.read_elsewhere("reads.tf", "tstatus", "tfind 299", "tdump", "tfind", "tdump", "print $xmm0")
     assert "Collected 500 trace frames" in printed
     assert re.findall(r"\$cpu_id = (\d)", printed) == ["0", "1"]
-    assert printed.count("$rdx = 12345") == printed.count('"zero"') == 2
+    assert printed.count("$rdx = 12345") == printed.count('"devtmpfs"') == 2
     assert "<unavailable>" in printed.splitlines()[-1]
 
 
@@ -227,7 +227,7 @@ def test_registers_globals_and_chains_of_pointers(session):
     address = re.search(r"(\w+) . vfs_read", session.text("symbols"))[1]
     assert re.search(rf"rip +0x{address} ", printed) and re.search(r"rdx +0x309 ", printed)
     assert re.search(r"cs +0x10 ", printed)
-    assert 'nodename = "lab"' in printed and '"greeting"' in printed and "f_pos = 0\n" in printed
+    assert 'nodename = "lab"' in printed and '"rootfs"' in printed and "f_pos = 0\n" in printed
     assert re.search(r"ksys_read \+ \d+ in section", printed)
     assert '@5 = "hello"' in printed and "position 14\n" in printed
 
