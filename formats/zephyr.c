@@ -16,7 +16,7 @@
 /* A build for the host (native_sim) is an ordinary process. */
 static bool is_zephyr(const struct object *object)
 {
-	Elf_Scn *table = object ? elf_file_section(object->elf, ".symtab") : NULL;
+	Elf_Scn *table = elf_file_section(object->elf, ".symtab");
 	Elf_Data *data = elf_getdata(table, NULL);
 	bool has_kernel = false;
 	GElf_Shdr header;
@@ -33,7 +33,7 @@ static struct object *try_elf(struct query *q, const char *path)
 {
 	struct object *object = path ? object_try(q, path) : NULL;
 
-	return is_zephyr(object) ? object : NULL;
+	return object && is_zephyr(object) ? object : NULL;
 }
 
 static struct machine machine_of(struct query *q, const struct object *object)

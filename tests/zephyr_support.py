@@ -11,25 +11,60 @@ from support import ROOT
 ROM, RAM = 0x100, 0x20000000
 STACK_SIZE, HEAP_SIZE, FRAME_SIZE, SPARE = 512, 1024, 32, 16
 
-# `enter` makes a frame of FRAME_SIZE bytes with the return address in its top word. `saved` and `frame` repeat firmware.c.
+# `enter` makes a frame of FRAME_SIZE bytes with the return address in its top word.
+# `saved` and `frame` repeat firmware.c.
 Port = namedtuple("Port", "triple word order elf_machine code enter call saved frame")
 X86_ENTER = "sub ${0}, %{1}; .cfi_adjust_cfa_offset {0}"
 MIPS_ENTER = "addiu $sp, $sp, -32; .cfi_def_cfa_offset 32; sw $ra, 28($sp); .cfi_offset 31, -4"
 PORTS = {
     "i386": Port("i386-none-elf", 4, "little", 3, 1, X86_ENTER.format(28, "esp"), "call idle", "sp", ""),
     "x86_64": Port("x86_64-none-elf", 8, "little", 62, 2, X86_ENTER.format(24, "rsp"), "call idle", "_ pc _ sp", ""),
-    "arm": Port("thumbv7m-none-eabi", 4, "little", 40, 3,
-                "push {lr}; sub sp, #28; .cfi_def_cfa_offset 32; .cfi_offset lr, -4", "bl idle", "_ _ _ _ _ _ _ _ sp", ""),
-    "arm64": Port("aarch64-none-elf", 8, "little", 183, 6,
-                  "sub sp, sp, #32; stp x29, x30, [sp, #16]; .cfi_def_cfa_offset 32; .cfi_offset x30, -8", "bl idle",
-                  "_ _ sp pc", "_ _ _ link status pc"),
-    "riscv32": Port("riscv32-none-elf", 4, "little", 243, 4,
-                    "addi sp, sp, -32; sw ra, 28(sp); .cfi_def_cfa_offset 32; .cfi_offset ra, -4", "jal idle",
-                    "sp pc _", "link _ pc status"),
+    "arm": Port(
+        "thumbv7m-none-eabi",
+        4,
+        "little",
+        40,
+        3,
+        "push {lr}; sub sp, #28; .cfi_def_cfa_offset 32; .cfi_offset lr, -4",
+        "bl idle",
+        "_ _ _ _ _ _ _ _ sp",
+        "",
+    ),
+    "arm64": Port(
+        "aarch64-none-elf",
+        8,
+        "little",
+        183,
+        6,
+        "sub sp, sp, #32; stp x29, x30, [sp, #16]; .cfi_def_cfa_offset 32; .cfi_offset x30, -8",
+        "bl idle",
+        "_ _ sp pc",
+        "_ _ _ link status pc",
+    ),
+    "riscv32": Port(
+        "riscv32-none-elf",
+        4,
+        "little",
+        243,
+        4,
+        "addi sp, sp, -32; sw ra, 28(sp); .cfi_def_cfa_offset 32; .cfi_offset ra, -4",
+        "jal idle",
+        "sp pc _",
+        "link _ pc status",
+    ),
     "mips": Port("mips-none-elf", 4, "big", 8, None, MIPS_ENTER, "jal idle", "_ sp", "link _ pc status _ _ _ _"),
     "mipsel": Port("mipsel-none-elf", 4, "little", 8, None, MIPS_ENTER, "jal idle", "_ sp", "link _ pc status _ _ _ _"),
 }
-FUNCTIONS = ["z_thread_entry", "worker_entry", "outer", "inner", "z_impl_k_mutex_lock", "do_swap", "idle", "z_fatal_error"]
+FUNCTIONS = [
+    "z_thread_entry",
+    "worker_entry",
+    "outer",
+    "inner",
+    "z_impl_k_mutex_lock",
+    "do_swap",
+    "idle",
+    "z_fatal_error",
+]
 
 WORKER = ["worker_entry", "z_thread_entry"]
 LOCKING = ["do_swap", "z_impl_k_mutex_lock", *WORKER]
@@ -62,6 +97,8 @@ def assembly(arch, options, has_tables):
         body = f".cfi_startproc; {port.enter}; {port.call}; .Lin_{name}: nop; nop; .cfi_endproc"
         kept = [part for part in body.split("; ") if has_tables or not part.startswith(".cfi")]
         lines += [f".globl {name}", f".type {name}, %function", f"{name}:", *kept, f".size {name}, . - {name}"]
+    if arch == "arm64":
+        lines += [".type panics, %function", "panics: svc #2", ".size panics, 4"]
     lines += ["_isr_wrapper:", port.call, ".Lin__isr_wrapper: nop", "nop", ".section .rodata", ".balign 4"]
     lines += [f"inside_{name}: .long .Lin_{name}" for name in [*FUNCTIONS, "_isr_wrapper"]]
     # One of the values lies inside the code, as on a Cortex-M whose ROM starts at 0.
@@ -75,17 +112,25 @@ def build(arch, defines, options, has_tables):
     folder = Path(tempfile.mkdtemp(dir=WORKSHOP.name))
     base = 0x80000000 if "mips" in arch else 0
     (folder / "code.s").write_text(assembly(arch, options, has_tables))
-    (folder / "link.ld").write_text(f"""SECTIONS {{
+    (folder / "link.ld").write_text(
+        f"""SECTIONS {{
         . = {base + ROM}; .text : {{ *(.text*) }} .rodata : {{ *(.rodata*) }}
-        . = {base + (0x200000 if base else RAM)}; .data : {{ _image_ram_start = .; LONG(0) *(.data* .sdata* .bss* .sbss*) _image_ram_end = .; }}
-        /DISCARD/ : {{ *(.MIPS.abiflags .reginfo .got .ARM.exidx*) }} }}""")
+        . = {base + (0x200000 if base else RAM)};
+        .data : {{ _image_ram_start = .; LONG(0) *(.data* .sdata* .bss* .sbss*) _image_ram_end = .; }}
+        /DISCARD/ : {{ *(.MIPS.abiflags .reginfo .got .ARM.exidx*) }} }}"""
+    )
     flags = {"mips": ["-mno-abicalls", "-G0"], "risc": ["-mno-relax", "-msmall-data-limit=0"]}.get(arch[:4], [])
     clang = ["clang", f"--target={PORTS[arch].triple}", "-c", "-ffreestanding", "-fno-pic", "-w", *flags]
-    for command in ([*clang, "-g", *(f"-D{name}" for name in defines), ROOT / "tests/programs/firmware.c"], [*clang, "code.s"],
-                    ["ld.lld", "-n", "-T", "link.ld", "-e", "z_thread_entry", "firmware.o", "code.o", "-o", "zephyr.elf"]):
+    for command in (
+        [*clang, "-g", *(f"-D{name}" for name in defines), ROOT / "tests/programs/firmware.c"],
+        [*clang, "code.s"],
+        ["ld.lld", "-n", "-T", "link.ld", "-e", "z_thread_entry", "firmware.o", "code.o", "-o", "zephyr.elf"],
+    ):
         subprocess.run(command, cwd=folder, check=True)
     listing = subprocess.check_output(["nm", folder / "zephyr.elf"], text=True)
-    symbols = {words[2]: int(words[0], 16) & 0xFFFFFFFF for words in map(str.split, listing.splitlines()) if len(words) == 3}
+    symbols = {
+        words[2]: int(words[0], 16) & 0xFFFFFFFF for words in map(str.split, listing.splitlines()) if len(words) == 3
+    }
     return folder / "zephyr.elf", symbols
 
 
@@ -99,7 +144,7 @@ class Firmware:
         self.elf, self.symbols = build(arch, defines, tuple(options.items()), has_tables)
         self.base = self.symbols["_image_ram_start"]
         self.ram = bytearray(self.linked(self.base, self.symbols["_image_ram_end"] - self.base))
-        self.names = list(CHAINS)[:10 + self.cpus]
+        self.names = list(CHAINS)[: 10 + self.cpus]
         self.sp, self.lowest = {}, {}
         for name in self.names:
             self.put_bytes(self.stack(name), b"\xaa" * STACK_SIZE)
@@ -115,7 +160,9 @@ class Firmware:
         order = "<" if self.port.order == "little" else ">"
         table, entry_size, count = struct.unpack_from(order + ("32xQ14xHH" if is_wide else "28xI10xHH"), file)
         for number in range(count):
-            offset, start, length = struct.unpack_from(order + ("8xQQ8xQ" if is_wide else "4xII4xI"), file, table + number * entry_size)
+            offset, start, length = struct.unpack_from(
+                order + ("8xQQ8xQ" if is_wide else "4xII4xI"), file, table + number * entry_size
+            )
             if start <= address < start + length:
                 return file[offset + address - start:][:size]
         raise KeyError(hex(address))
@@ -164,7 +211,9 @@ class Firmware:
 
     def save(self, name, sp, pc):
         values = {"sp": sp, "pc": pc}
-        self.put(self.thread(name) + self.constant("offset_saved"), *(values.get(key, 0) for key in self.port.saved.split()))
+        self.put(
+            self.thread(name) + self.constant("offset_saved"), *(values.get(key, 0) for key in self.port.saved.split())
+        )
 
     def lay_frames(self, sp, chain):
         for caller in reversed([*map(self.inside, chain[1:]), 0]):
@@ -209,11 +258,15 @@ class Firmware:
         return b"M\1\0" + pack([start, start + size], self.word) + self.ram[start - self.base:][:size]
 
     def thread_blocks(self, name):
-        return self.memory_block(self.thread(name), self.constant("size_thread")) + self.memory_block(self.stack(name), STACK_SIZE)
+        return self.memory_block(self.thread(name), self.constant("size_thread")) + self.memory_block(
+            self.stack(name), STACK_SIZE
+        )
 
     def core_dump(self, mode="ram", reason=0, registers=None):
-        header = struct.pack("<2sHHBBI", b"ZE", 2 if mode == "threads" else 1, self.port.code, 6 if self.word == 8 else 5, 0, reason)
-        kernel = self.ram[self.symbols["_kernel"] - self.base:][:self.constant("size_kernel")]
+        header = struct.pack(
+            "<2sHHBBI", b"ZE", 2 if mode == "threads" else 1, self.port.code, 6 if self.word == 8 else 5, 0, reason
+        )
+        kernel = self.ram[self.symbols["_kernel"] - self.base:][: self.constant("size_kernel")]
         memory = {
             "ram": self.memory_block(self.base, len(self.ram)),
             "minimal": self.thread_blocks("crasher"),
@@ -223,8 +276,13 @@ class Firmware:
 
     def qemu_dump(self, pc, sp):
         """Of the first CPU's registers, only these two are not 0."""
-        count, pc_place, sp_place = {"i386": (17, 12, 15), "x86_64": (27, 16, 19), "arm": (18, 15, 13),
-                                     "arm64": (34, 32, 31), "riscv32": (32, 0, 2)}[self.arch]
+        count, pc_place, sp_place = {
+            "i386": (17, 12, 15),
+            "x86_64": (27, 16, 19),
+            "arm": (18, 15, 13),
+            "arm64": (34, 32, 31),
+            "riscv32": (32, 0, 2),
+        }[self.arch]
         registers = [{pc_place: pc, sp_place: sp}.get(place, 0) for place in range(count)]
         status = bytes(32 + 10 * self.word) + pack(registers, self.word) + bytes(8)
         note = struct.pack("<III8s", 5, len(status), 1, b"CORE") + status

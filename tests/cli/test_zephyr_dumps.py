@@ -17,7 +17,12 @@ def log(lines, pattern="{}\n"):
 def test_the_report(arch, tmp_path):
     report = result(*Firmware(arch).arguments(tmp_path))
     reason = "CPU exception: invalid opcode" if "86" in arch else "CPU exception"
-    assert [report[key] for key in ("title", "kind", "signature", "arch")] == [f"{reason} in inner", "oops", "exception:inner", arch]
+    assert [report[key] for key in ("title", "kind", "signature", "arch")] == [
+        f"{reason} in inner",
+        "oops",
+        "exception:inner",
+        arch,
+    ]
     assert [finding["summary"] for finding in report["findings"]] == ["Deadlock: left, right wait for each other."]
     assert list(report["sections"]) == ["sys", "dump", "bt", "regs", "cpus", "ps", "locks", "heaps"]
 
@@ -40,7 +45,10 @@ def test_a_minimal_dump(arch, tmp_path):
     firmware = Firmware(arch)
     opening = firmware.arguments(tmp_path, firmware.core_dump("minimal"))
     sections = result(*opening)["sections"]
-    assert (functions(sections["bt"]["rows"][0]), list(by_name(sections["ps"]["rows"]))) == (CHAINS["crasher"], ["crasher"])
+    assert (functions(sections["bt"]["rows"][0]), list(by_name(sections["ps"]["rows"]))) == (
+        CHAINS["crasher"],
+        ["crasher"],
+    )
     assert list(by_name(rows(*opening, "ps", status=PARTIAL))) == ["crasher"]
     # The ELF file has initial values for these, which must not pass for the state at the crash.
     assert result(*opening, "print data_ready.count", status=PARTIAL)["faults"][0]["kind"] == "missing"
@@ -57,14 +65,23 @@ def test_a_dump_of_threads_and_a_copy_of_the_kernel(arch, tmp_path):
     assert {(row["owner"], row["deadlock"]) for row in rows(*opening, "locks", status=PARTIAL)} == {(None, None)}
 
 
-@pytest.mark.parametrize("pattern", [
-    "{}\n", "E: {}\r\n", "{}\r", "[00:00:00.130,000] \x1b[1;31m<err> coredump: {}\x1b[0m\r\n",
-    "2031-01-05T10:00:00 ttyACM0 | {}  \n\n", "uart:~$ \x1b[8D\x1b[J{}\r\nother output: 12ab\r\n",
-])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{}\n",
+        "E: {}\r\n",
+        "{}\r",
+        "[00:00:00.130,000] \x1b[1;31m<err> coredump: {}\x1b[0m\r\n",
+        "2031-01-05T10:00:00 ttyACM0 | {}  \n\n",
+        "uart:~$ \x1b[8D\x1b[J{}\r\nother output: 12ab\r\n",
+    ],
+)
 def test_logs_as_people_save_them(pattern, tmp_path):
     firmware = Firmware("arm")
     expected = rows(*firmware.arguments(tmp_path), "ps")
-    opening = firmware.arguments(tmp_path, "\ufeffMy board\n" + log(["#CD:LOCATION", *log_lines(firmware.core_dump())], pattern))
+    opening = firmware.arguments(
+        tmp_path, "\ufeffMy board\n" + log(["#CD:LOCATION", *log_lines(firmware.core_dump())], pattern)
+    )
     assert rows(*opening, "ps") == expected
     assert "#CD:" not in run(*opening, "log").stdout
 
@@ -91,12 +108,18 @@ def test_several_dumps_with_the_last_cut_short(tmp_path):
 
 def test_the_log_names_the_cpu_and_the_thread(tmp_path):
     firmware = Firmware("arm64", "SCRAMBLED", "CPUS=2")
-    lines = [">>> ZEPHYR FATAL ERROR 0: CPU exception on CPU 1", "Current thread: 0x1234 (x)", *log_lines(firmware.core_dump())]
+    lines = [
+        ">>> ZEPHYR FATAL ERROR 0: CPU exception on CPU 1",
+        "Current thread: 0x1234 (x)",
+        *log_lines(firmware.core_dump()),
+    ]
     (system,) = rows(firmware.arguments(tmp_path, log(lines))[-1], "sys")
     assert (system["cpu"], system["task"]) == (1, "0x1234")
 
 
-@pytest.mark.parametrize("stand_in, kept", [([], 0), (["--- 1 messages dropped ---"], 32 * 14), (["#CD:00~?"], 32 * 14), ("twice", 0)])
+@pytest.mark.parametrize(
+    "stand_in, kept", [([], 0), (["--- 1 messages dropped ---"], 32 * 14), (["#CD:00~?"], 32 * 14), ("twice", 0)]
+)
 def test_a_lost_line_does_not_shift_memory(stand_in, kept, tmp_path):
     firmware = Firmware("i386")
     lines = log_lines(firmware.core_dump())
@@ -147,8 +170,14 @@ def test_a_qemu_dump_of_a_cpu_that_has_halted(arch, tmp_path):
 
 
 def test_bare_ram_with_or_without_its_address(tmp_path):
-    for arch, options, before in [("arm", [], 0), ("arm", ["--raw", "arm"], 0), ("arm", ["--raw", f"arm@{RAM - 100}"], 100),
-                                  ("mips", [], 0x200000), ("mips", ["--raw", "mips@0x200000"], 0), ("mips", ["--raw", "mips@0x80200000"], 0)]:
+    for arch, options, before in [
+        ("arm", [], 0),
+        ("arm", ["--raw", "arm"], 0),
+        ("arm", ["--raw", f"arm@{RAM - 100}"], 100),
+        ("mips", [], 0x200000),
+        ("mips", ["--raw", "mips@0x200000"], 0),
+        ("mips", ["--raw", "mips@0x80200000"], 0),
+    ]:
         firmware = Firmware(arch)
         code = bytes(ROM) + firmware.linked(0x80000000 + ROM, 512) if before > ROM else b""
         opening = firmware.arguments(tmp_path, code.ljust(before, b"\0") + firmware.ram)
@@ -168,20 +197,25 @@ def test_the_wrong_elf_file(tmp_path):
     assert run("--elf", other, SAMPLE, status=FAILED).stderr
 
 
-@pytest.mark.parametrize("data, words", [
-    (b"ZE\3\0\3\0\5\0\0\0\0\0", "version 3"),
-    (b"ZE\1\0\5\0\5\0\0\0\0\0", "Xtensa"),
-    (b"ZE\1\0\4\0\6\0\0\0\0\0", "RISC-V, 64 bits"),
-    ("#CD:BEGIN#\n".encode("utf-16"), "UTF-16"),
-    (b"#CD:aaaaaaaa\n#CD:END#\n", "from before #CD:BEGIN#"),
-    (b"E: >>> ZEPHYR FATAL ERROR 0: CPU exception on CPU 0\n", "CONFIG_DEBUG_COREDUMP"),
-])
+@pytest.mark.parametrize(
+    "data, words",
+    [
+        (b"ZE\3\0\3\0\5\0\0\0\0\0", "version 3"),
+        (b"ZE\1\0\5\0\5\0\0\0\0\0", "Xtensa"),
+        (b"ZE\1\0\4\0\6\0\0\0\0\0", "RISC-V, 64 bits"),
+        ("#CD:BEGIN#\n".encode("utf-16"), "UTF-16"),
+        (b"#CD:aaaaaaaa\n#CD:END#\n", "from before #CD:BEGIN#"),
+        (b"E: >>> ZEPHYR FATAL ERROR 0: CPU exception on CPU 0\n", "CONFIG_DEBUG_COREDUMP"),
+    ],
+)
 def test_refusals(data, words, tmp_path):
     (tmp_path / "dump").write_bytes(data)
     assert words in run(tmp_path / "dump", status=FAILED).stderr
 
 
-@pytest.mark.parametrize("build", [("arm",), ("x86_64", "SCRAMBLED", "QUEUE_TREE", "CPUS=2"), ("riscv32",)], ids="-".join)
+@pytest.mark.parametrize(
+    "build", [("arm",), ("x86_64", "SCRAMBLED", "QUEUE_TREE", "CPUS=2"), ("riscv32",)], ids="-".join
+)
 def test_damage_never_crashes_us(build, tmp_path):
     firmware, chance = Firmware(*build), random.Random(1)
     for _ in range(15):
@@ -189,6 +223,6 @@ def test_damage_never_crashes_us(build, tmp_path):
         for _ in range(chance.choice([5, 50, 500])):
             source, place = chance.randrange(len(dump) - 8), chance.randrange(12, len(dump) - 8)
             dump[place:place + 4] = dump[source:source + 4]
-        opening = firmware.arguments(tmp_path, dump[:chance.choice([None, None, chance.randrange(12, len(dump))])])
+        opening = firmware.arguments(tmp_path, dump[: chance.choice([None, None, chance.randrange(12, len(dump))])])
         output = run(*opening, "-c", "report", "-c", "bt --all", "-c", "chunks", status=(COMPLETE, PARTIAL, FAILED))
         assert "System" in output.stdout and "Sanitizer" not in output.stderr and "runtime error" not in output.stderr

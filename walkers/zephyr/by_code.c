@@ -77,8 +77,10 @@ static struct fault leave_arm64_function(struct query *q, const struct frame *fr
 	struct registers registers = frame->registers;
 	uint32_t call;
 
-	/* After a call, x30 holds only the place that it returns to. */
-	if (!frame->interrupted)
+	/* After a call, x30 holds only the place that it returns to. A trap such as k_panic() leaves it
+	 * alone. */
+	if (!frame->interrupted && code.index - 1 < code.count &&
+	    arm64_is_call(code.instructions[code.index - 1]))
 		registers.known &= ~((uint64_t)1 << ARM64_LR);
 
 	struct fault fault = arm64_leave_frame(require_memory(q), &layout, &registers, &caller->registers);

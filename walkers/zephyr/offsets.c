@@ -123,14 +123,15 @@ static struct answer from_symbol(struct query *q, const struct entry *entry)
 
 static struct answer from_type(struct query *q, const struct entry *entry)
 {
-	const struct path *path = NULL;
-	const char *text = NULL;
+	const char *rest = entry->path, *text;
+	const struct path *path;
 
-	for (const char *rest = entry->path; rest && (!path || path->fault.kind); rest = strchr(rest, '|')) {
-		rest += *rest == '|';
-		path = path_compile(q, entry->tag,
-				    text = arena_strndup(q->scratch, rest, strcspn(rest, "|")));
-	}
+	do {
+		text = arena_strndup(q->scratch, rest, strcspn(rest, "|"));
+		path = path_compile(q, entry->tag, text);
+		rest += strlen(text);
+	} while (path->fault.kind && *rest++);
+
 	struct answer answer = { .source = arena_printf(q->scratch, "%s%s%s", entry->tag, *text ? "." : "",
 							text) };
 	const struct type *type = path->last.type;
