@@ -99,6 +99,9 @@ def assembly(arch, options, has_tables):
         lines += [f".globl {name}", f".type {name}, %function", f"{name}:", *kept, f".size {name}, . - {name}"]
     if arch == "arm64":
         lines += [".type panics, %function", "panics: svc #2", ".size panics, 4"]
+    if arch == "i386":
+        lines += [".type panics, %function", "panics: .cfi_startproc; push $4; int $32; .cfi_endproc"]
+        lines += [".size panics, 4"]
     lines += ["_isr_wrapper:", port.call, ".Lin__isr_wrapper: nop", "nop", ".section .rodata", ".balign 4"]
     lines += [f"inside_{name}: .long .Lin_{name}" for name in [*FUNCTIONS, "_isr_wrapper"]]
     # One of the values lies inside the code, as on a Cortex-M whose ROM starts at 0.

@@ -293,6 +293,13 @@ def test_a_panic_in_a_leaf_that_ends_with_its_trap(tmp_path):
     assert functions(rows(*firmware.arguments(tmp_path, dump), "bt")[0]) == ["panics", *CHAINS["crasher"]]
 
 
+def test_a_panic_on_i386_pushes_its_reason(tmp_path):
+    firmware = Firmware("i386")
+    sp = firmware.push(firmware.sp["crasher"], 4, firmware.inside("inner"))
+    dump = firmware.core_dump(reason=4, registers=firmware.register_block(firmware.symbols["panics"] + 4, sp))
+    assert functions(rows(*firmware.arguments(tmp_path, dump), "bt")[0]) == ["panics", *CHAINS["crasher"]]
+
+
 def test_a_call_through_null(tmp_path):
     firmware = Firmware("i386")
     sp = firmware.push(firmware.sp["crasher"], firmware.inside("inner"))

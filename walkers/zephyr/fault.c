@@ -14,20 +14,29 @@ static const struct {
 	size_t size;
 	uint32_t mask, code;
 } traps[] = {
-	{ EM_386, 2, 0xff, 0xcd },	   { EM_X86_64, 2, 0xff, 0xcd },
+	{ EM_386, 2, 0x80ff, 0xcd },	   { EM_X86_64, 2, 0xff, 0xcd },
 	{ EM_ARM, 2, 0xff00, 0xdf00 },	   { EM_AARCH64, 4, 0xffe0001f, 0xd4000001 },
 	{ EM_RISCV, 4, 0xffffffff, 0x73 },
 };
 
-static bool follows_trap(struct query *q, uint64_t pc)
+size_t leave_trap(struct query *q, struct frame *frame)
 {
+	const struct arch *arch = q->target->machine.arch;
 	uint64_t code;
 
-	for (size_t i = 0; i < COUNT_OF(traps); i++)
-		if (traps[i].machine == q->target->machine.arch->elf_machine &&
-		    !space_read_integer(require_memory(q), pc - traps[i].size, traps[i].size, &code).kind)
-			return (code & traps[i].mask) == traps[i].code;
-	return false;
+	for (size_t i = 0; i < COUNT_OF(traps); i++) {
+		if (traps[i].machine != arch->elf_machine ||
+		    space_read_integer(require_memory(q), frame_pc(q, frame) - traps[i].size, traps[i].size,
+				       &code)
+			    .kind ||
+		    (code & traps[i].mask) != traps[i].code)
+			continue;
+		/* i386 pushes the reason first, which the unwinding tables know nothing of. */
+		if (arch->elf_machine == EM_386)
+			frame->registers.value[arch->sp] += sizeof(uint32_t);
+		return traps[i].size;
+	}
+	return 0;
 }
 
 static uint64_t current_thread(struct query *q, size_t cpu)
@@ -188,7 +197,7 @@ static void find_site(struct query *q, void *state)
 	if (!firmware(q)->object)
 		return;
 	if (dump->reason >= REASON_STACK_CHECK && dump->reason <= REASON_PANIC)
-		site->frame.interrupted = !follows_trap(q, frame_pc(q, &site->frame));
+		site->frame.interrupted = !leave_trap(q, &site->frame);
 	if (dump->registers.known)
 		complete_registers(q, dump, site);
 	site->cpu = find_cpu(q, dump, site);

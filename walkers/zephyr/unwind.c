@@ -171,6 +171,7 @@ frame_list frames_from(struct query *q, uint64_t thread, struct frame frame)
 {
 	struct unwinding unwinding = { thread, frame };
 	frame_list frames = { 0 };
+	bool in_fatal_handler = false;
 
 	for (;;) {
 		struct frame caller = { 0 };
@@ -183,6 +184,12 @@ frame_list frames_from(struct query *q, uint64_t thread, struct frame frame)
 					     MAX_FRAMES);
 		if (!query_report(q, fault))
 			return frames;
+		in_fatal_handler |= strstr(function_of(q, &frame), "fatal_error") != NULL;
+		/* A trap can be its function's last instruction, so the frame is put back on it. */
+		if (in_fatal_handler && caller.interrupted) {
+			caller.registers.value[q->target->machine.arch->pc] -= leave_trap(q, &caller);
+			in_fatal_handler = false;
+		}
 		caller.guessed |= frame.guessed;
 		frame = caller;
 	}

@@ -27,6 +27,10 @@ struct fault_site {
 /* For a snapshot, it has no CPU, thread or register. */
 const struct fault_site *fault_site(struct query *q);
 
+/* If the frame has just run the trap of k_panic() or k_oops(), mends its sp and gives the trap's size. Else
+ * 0. */
+size_t leave_trap(struct query *q, struct frame *frame);
+
 /* context.c: how each processor saves registers. */
 
 /* Those of a thread that is not running: where it was switched out or interrupted. */
