@@ -7,7 +7,7 @@
 #define MIN_BLOCK_SIZE 4096
 #define MAX_BLOCK_SIZE (256 * KIB)
 #define MAX_VERSION 255
-#define MAX_PAGE_COUNT ((uint64_t)1 << 40)
+#define MAX_PAGE_COUNT ((uint64_t)1 << 36)
 
 const struct kdump_layout kdump_layout_64 = { 8, 424, 32, 40, 48, 56, 80, 88, 96 };
 /* 32-bit machines other than i386 align 64-bit members. */
@@ -73,6 +73,7 @@ static void place_bitmaps(struct kdump_header *header, uint64_t sub_header_block
 		header->end_page = header->page_count;
 	}
 	header->end_page = MIN(header->end_page, header->page_count);
+	header->first_page = MIN(header->first_page, header->end_page);
 }
 
 void kdump_read_header(struct query *q, const struct source *source, struct kdump_header *header)
