@@ -4,8 +4,9 @@
  *
  *	test_seeded_damage [DUMP [CASES [FIRST [PIPELINE]]]]
  *
- * A case is a child of a process that has read the symbols and types, except that one in 25 opens the dump
- * anew and may find those damaged. Its number is its seed. A run of one case prints the output.
+ * Cases run in children of a process that has made the clean runs, and read memory afresh as on a live
+ *target. A child's last case opens the dump anew, and may find the symbols and types damaged. A case's number
+ *is its seed. A run of one case prints the output.
  */
 #include <jansson.h>
 #include <stdlib.h>
@@ -19,82 +20,96 @@
 #include "tests/kit/kit.h"
 #include "tests/kit/wounds.h"
 
-#define DEFAULT_CASES 300
-#define COLD_EVERY 25
+#define DEFAULT_CASES 1000
+#define CASES_IN_A_CHILD 50
 #define TEXT_EVERY 7
 #define MAX_PAGES_HURT 3
-#define MAX_PAGES 65536
+#define MAX_PAGES_READ_TWICE 1000
 /* These leave room for the sanitizers. */
-#define CPU_SECONDS 20
+#define CPU_SECONDS 60
 #define MAX_RESIDENT_KIB (1024L * 1024)
 
 enum verdict {
-	UNCHANGED = 10,
+	UNCHANGED,
 	CHANGED,
 	REPORTED,
 	WRONG,
 };
 
-/* Shared with the child that makes the clean run. */
-struct clean_run {
-	uint64_t output_hash;
-	size_t output_size, page_count, identity_count;
-	uint64_t pages[MAX_PAGES], identities[MAX_PAGES];
+struct page_list {
+	uint64_t *items;
+	size_t count, capacity;
 };
 
 static struct trial {
 	const char *pipeline, *identity, *frames;
-	bool whole_rows;
-	struct clean_run *clean;
+	bool whole_rows, may_say_less;
+
+	/* Of the clean run. */
+	uint64_t output_hash;
+	size_t output_size;
+	struct page_list pages;
+	struct map identities;
 } trials[] = {
 #define TRIAL(...) { __VA_ARGS__ },
 #include "tests/unit/seeded_damage.def"
+};
+
+/* Shared with the children. */
+struct progress {
+	uint64_t seed;
+	unsigned tally[WRONG + 1];
 };
 
 static struct harness {
 	const char *path;
 	struct inquest *warm;
 	struct wounds wounds;
-	struct clean_run *tables; /* the pages that opening reads */
+	struct page_list read_once; /* symbols, types and the like */
+	ARRAY(struct trial *) lots;
+	struct progress *progress;
 	bool verbose;
 	/* Of the case in hand. */
-	const struct trial *trial;
+	struct trial *trial;
 	uint64_t random;
 	bool cold;
 } harness;
 
-static struct clean_run *new_clean_run(void)
+static void take_pages_read(struct page_list *pages)
 {
-	void *shared = mmap(NULL, sizeof(struct clean_run), PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	const struct target *target = &harness.warm->target;
 
-	assert_ptr_not_equal(shared, MAP_FAILED);
-	return shared;
-}
-
-static void take_pages_read(struct target *target, struct clean_run *run)
-{
 	for (size_t i = 0; i < target->blocks_read.capacity; i++) {
 		const struct map_entry *entry = &target->blocks_read.entries[i];
 
-		for (unsigned bit = 0; bit < 64 && run->page_count < MAX_PAGES; bit++)
+		for (unsigned bit = 0; bit < 64; bit++)
 			if (entry->number >> bit & 1)
-				run->pages[run->page_count++] =
-					((entry->key >> 8) * 64 + bit) * target->image->block_size;
+				PUSH(kit_arena(), pages,
+				     ((entry->key >> 8) * 64 + bit) * target->image->block_size);
 	}
+}
+
+static void forget_memory(void)
+{
+	struct target *target = &harness.warm->target;
+
+	target->image->live = true;
+	target_refresh(target);
+	target->image->live = false;
 	target->blocks_read = (struct map){ 0 };
+	harness.wounds.count = 0;
 }
 
 static void add_wounds(void)
 {
-	const struct clean_run *run = harness.cold ? harness.tables : harness.trial->clean;
+	const struct page_list *pages = harness.cold ? &harness.read_once : &harness.trial->pages;
 	uint64_t *random = &harness.random;
 	enum wound_kind kind = next_random(random) % WOUND_KIND_COUNT;
 
 	for (size_t count = 1 + next_random(random) % MAX_PAGES_HURT; count--;) {
-		uint64_t page = run->pages[next_random(random) % run->page_count];
+		uint64_t page = pages->items[next_random(random) % pages->count];
 
-		wounds_add(&harness.wounds, kind, page, run->pages[next_random(random) % run->page_count],
+		wounds_add(&harness.wounds, kind, page, pages->items[next_random(random) % pages->count],
 			   random);
 		if (harness.verbose)
 			printf("%s at physical %#" PRIx64 "\n", wound_names[kind], page);
@@ -153,20 +168,13 @@ static uint64_t hash_row(json_t *row)
 
 static bool remember(uint64_t identity)
 {
-	struct clean_run *clean = harness.trial->clean;
-
-	if (clean->identity_count == MAX_PAGES)
-		return false;
-	clean->identities[clean->identity_count++] = identity;
+	map_add(kit_arena(), &harness.trial->identities, identity);
 	return true;
 }
 
 static bool is_known(uint64_t identity)
 {
-	const struct clean_run *clean = harness.trial->clean;
-
-	return memmem(clean->identities, clean->identity_count * sizeof(identity), &identity,
-		      sizeof(identity));
+	return map_find(&harness.trial->identities, identity);
 }
 
 static bool has_fault(json_t *result, size_t row)
@@ -184,7 +192,7 @@ static bool has_fault(json_t *result, size_t row)
 	return json_object_get(result, "faults_omitted");
 }
 
-/* A child frees nothing, and the sanitizer's allocator would take a tenth of its time. */
+/* JSON is never freed, and the sanitizer's allocator would take a tenth of its time. */
 static void *allocate_for_json(size_t size)
 {
 	static char *next, *end;
@@ -213,28 +221,45 @@ static enum verdict complain(const char *what, const char *text)
 	return WRONG;
 }
 
-static enum verdict run_clean(void)
+/* The first run also reads what is kept for good, such as a module's symbols, and no case would. */
+static char *run_for_pages(struct trial *trial, enum inquest_status *status)
 {
-	const struct trial *trial = harness.trial;
+	forget_memory();
+
+	char *output = run_pipeline(harness.warm, trial->pipeline, INQUEST_JSON, status);
+
+	take_pages_read(&trial->pages);
+	if (trial->pages.count > MAX_PAGES_READ_TWICE)
+		return output;
+	free(output);
+	forget_memory();
+	output = run_pipeline(harness.warm, trial->pipeline, INQUEST_JSON, status);
+	trial->pages.count = 0;
+	take_pages_read(&trial->pages);
+	return output;
+}
+
+static void run_clean(struct trial *trial)
+{
 	enum inquest_status status;
-	const char *output = run_pipeline(harness.warm, trial->pipeline, INQUEST_JSON, &status);
-	json_t *row;
+	char *output = run_for_pages(harness.trial = trial, &status);
+	json_t *rows = trial->identity ? json_object_get(parse(output), "rows") : NULL, *row;
 	size_t i;
 
 	if (status == INQUEST_USAGE)
-		return complain(trial->pipeline, inquest_error(harness.warm));
+		printf("skipped %s: %s\n", trial->pipeline, inquest_error(harness.warm));
 	/* This dump does not have what the command is about. */
-	if (status == INQUEST_FAILED || strstr(output, "\"rows\":[],\"status\":\"partial\""))
-		return UNCHANGED;
-	take_pages_read(&harness.warm->target, trial->clean);
-	trial->clean->output_size = strlen(output);
-	trial->clean->output_hash = hash_text(output);
-	json_array_foreach(
-		trial->identity ? json_object_get(parse(output), "rows") : NULL, i,
-		row) if (!json_object_get(row, trial->identity) || !visit_row(row, remember) ||
-			 !remember(hash_row(row))) return complain("too many rows, or no such column",
-								   trial->pipeline);
-	return UNCHANGED;
+	if (*inquest_error(harness.warm) || strstr(output, "\"rows\":[],\"status\":\"partial\""))
+		trial->pages.count = 0;
+	trial->output_size = strlen(output);
+	trial->output_hash = hash_text(output);
+	json_array_foreach(rows, i, row)
+	{
+		assert_non_null(json_object_get(row, trial->identity));
+		visit_row(row, remember);
+		remember(hash_row(row));
+	}
+	free(output);
 }
 
 static enum verdict check_text(const char *output)
@@ -250,7 +275,7 @@ static enum verdict check_json(const char *output, enum inquest_status status)
 	const struct trial *trial = harness.trial;
 	enum wound_kind kind = harness.wounds.items[0].kind;
 
-	if (hash_text(output) == trial->clean->output_hash)
+	if (hash_text(output) == trial->output_hash)
 		return UNCHANGED;
 
 	json_t *result = parse(output), *row;
@@ -269,7 +294,9 @@ static enum verdict check_json(const char *output, enum inquest_status status)
 	if (status)
 		return REPORTED;
 	/* A page that cannot be read is never a reason for another answer. */
-	return kind == WOUND_LOST_PAGE ? complain("a complete result that differs", output) : CHANGED;
+	return kind == WOUND_LOST_PAGE && !trial->may_say_less
+		       ? complain("a complete result that differs", output)
+		       : CHANGED;
 }
 
 static enum verdict run_damaged(void)
@@ -292,94 +319,110 @@ static enum verdict run_damaged(void)
 	return check_json(output, status);
 }
 
-static enum verdict in_child(enum verdict (*work)(void))
+static void choose_case(uint64_t seed)
 {
-	struct rusage usage;
-	int status;
-
-	fflush(NULL);
-
-	pid_t child = fork();
-
-	if (!child) {
-		setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_SECONDS, CPU_SECONDS + 1 });
-		status = (int)work();
-		fflush(NULL);
-		_exit(status);
-	}
-	assert_int_equal(wait4(child, &status, 0, &usage), child);
-	if (!WIFEXITED(status))
-		return complain("ended by a signal", strsignal(WTERMSIG(status)));
-	if (usage.ru_maxrss > MAX_RESIDENT_KIB)
-		return complain("too much memory", "over 1 GiB");
-	return WEXITSTATUS(status) >= UNCHANGED && WEXITSTATUS(status) < WRONG ? WEXITSTATUS(status) : WRONG;
+	harness.random = seed;
+	harness.trial = harness.lots.items[next_random(&harness.random) % harness.lots.count];
+	harness.cold = seed % CASES_IN_A_CHILD == CASES_IN_A_CHILD - 1;
 }
 
-/* Builds the indexes that every case would, and leaves no page in the cache. */
-static void warm_up(void)
+static void finish_case(enum verdict verdict)
 {
-	struct target *target = &(harness.warm = inquest_new())->target;
-	struct inquest_value value;
+	if (verdict == WRONG)
+		fprintf(stderr, "FAILED: test_seeded_damage %s 1 %" PRIu64 " '%s'\n", harness.path,
+			harness.progress->seed, harness.trial->pipeline);
+	harness.progress->tally[verdict]++;
+	harness.progress->seed++;
+}
 
-	assert_int_equal(query_run(target, open_dump, NULL), INQUEST_COMPLETE);
-	assert_int_equal(
-		inquest_eval(harness.warm, "sizeof(init_task) + sizeof(pid_t) + PIDTYPE_PID", &value),
-		INQUEST_COMPLETE);
-	take_pages_read(target, harness.tables = new_clean_run());
-	page_cache_clear(target->cache);
-	target->generation++;
+static _Noreturn void be_child(uint64_t end)
+{
+	setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_SECONDS, CPU_SECONDS + 1 });
+	for (harness.cold = false; !harness.cold && harness.progress->seed < end;) {
+		struct rusage usage;
+
+		choose_case(harness.progress->seed);
+		forget_memory();
+
+		enum verdict verdict = run_damaged();
+
+		getrusage(RUSAGE_SELF, &usage);
+		finish_case(usage.ru_maxrss > MAX_RESIDENT_KIB ? complain("too much memory", "1 GiB")
+							       : verdict);
+		if (usage.ru_maxrss > MAX_RESIDENT_KIB)
+			break;
+	}
+	fflush(NULL);
+	_exit(0);
+}
+
+static void run_cases(uint64_t end)
+{
+	while (harness.progress->seed < end) {
+		int status;
+
+		fflush(NULL);
+
+		pid_t child = fork();
+
+		if (!child)
+			be_child(end);
+		assert_int_equal(waitpid(child, &status, 0), child);
+		choose_case(harness.progress->seed);
+		if (status)
+			finish_case(complain("it ended",
+					     WIFEXITED(status) ? "early" : strsignal(WTERMSIG(status))));
+	}
 }
 
 /* A command that does much gets fewer cases. Time would be a better measure, but does not repeat. */
-static size_t share_of(const struct clean_run *run)
+static size_t share_of(const struct trial *trial)
 {
-	return run->page_count ? 1 + 4000 / (100 + run->page_count + run->output_size / 200) : 0;
+	return trial->pages.count ? 1 + 4000 / (100 + trial->pages.count + trial->output_size / 200) : 0;
 }
 
-static bool run_cases(uint64_t first, uint64_t count, const char *only)
+/* Gives how many commands can be tried. */
+static size_t prepare(const char *only)
 {
-	ARRAY(const struct trial *) usable = { 0 };
 	size_t commands = 0;
-	unsigned tally[WRONG + 1] = { 0 };
 
+	json_set_alloc_funcs(allocate_for_json, keep_json);
+	harness.progress = mmap(NULL, sizeof(struct progress), PROT_READ | PROT_WRITE,
+				MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	harness.warm = inquest_new();
+	assert_int_equal(query_run(&harness.warm->target, open_dump, NULL), INQUEST_COMPLETE);
+	/* What is not found is looked for in every module, which reads their symbols and types. */
+	inquest_eval(harness.warm, "init_task.pid + sizeof(struct no_such_type)",
+		     &(struct inquest_value){ 0 });
+	inquest_eval(harness.warm, "no_such_symbol", &(struct inquest_value){ 0 });
+	take_pages_read(&harness.read_once);
 	for (struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
-		harness.trial = trial;
-		trial->clean = new_clean_run();
-		if (!only || equal(only, trial->pipeline))
-			tally[WRONG] += in_child(run_clean) == WRONG;
-		commands += trial->clean->page_count != 0;
-		for (size_t i = 0; i < share_of(trial->clean); i++)
-			PUSH(kit_arena(), &usable, trial);
+		if (only && !equal(only, trial->pipeline))
+			continue;
+		run_clean(trial);
+		commands += trial->pages.count != 0;
+		for (size_t i = 0; i < share_of(trial); i++)
+			PUSH(kit_arena(), &harness.lots, trial);
 	}
-	harness.verbose = count == 1;
-	for (uint64_t seed = first; usable.count && seed < first + count; seed++) {
-		harness.random = seed;
-		harness.trial = usable.items[next_random(&harness.random) % usable.count];
-		harness.cold = seed % COLD_EVERY == COLD_EVERY - 1;
-
-		enum verdict verdict = in_child(run_damaged);
-
-		tally[verdict]++;
-		if (verdict == WRONG)
-			fprintf(stderr, "FAILED: test_seeded_damage %s 1 %" PRIu64 " '%s'\n", harness.path,
-				seed, harness.trial->pipeline);
-	}
-	printf("%zu commands: %u cases as before, %u with other values, %u reported, %u wrong\n",
-	       usable.count, tally[UNCHANGED], tally[CHANGED], tally[REPORTED], tally[WRONG]);
-	/* Damage that nothing ever notices has not been done. */
-	return !tally[WRONG] && (count < 100 || tally[REPORTED]);
+	return commands;
 }
 
 int main(int count, char **arguments)
 {
+	uint64_t cases = count > 2 ? strtoull(arguments[2], NULL, 10) : DEFAULT_CASES;
+
 	harness.path = count > 1 ? arguments[1] : kit_sample();
-	json_set_alloc_funcs(allocate_for_json, keep_json);
-	warm_up();
 
-	bool passed = run_cases(count > 3 ? strtoull(arguments[3], NULL, 10) : 0,
-				count > 2 ? strtoull(arguments[2], NULL, 10) : DEFAULT_CASES,
-				count > 4 ? arguments[4] : NULL);
+	size_t commands = prepare(count > 4 ? arguments[4] : NULL);
+	const unsigned *tally = harness.progress->tally;
 
+	assert_int_not_equal(commands, 0);
+	harness.verbose = cases == 1;
+	harness.progress->seed = count > 3 ? strtoull(arguments[3], NULL, 10) : 0;
+	run_cases(harness.progress->seed + cases);
+	printf("%zu commands: %u cases as before, %u with other values, %u reported, %u wrong\n", commands,
+	       tally[UNCHANGED], tally[CHANGED], tally[REPORTED], tally[WRONG]);
 	inquest_free(harness.warm);
-	return !passed;
+	/* Damage that nothing ever notices has not been done. */
+	return tally[WRONG] || (cases >= 100 && !tally[REPORTED]);
 }

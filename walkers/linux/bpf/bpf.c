@@ -31,7 +31,8 @@ static struct cell maps_cell(struct query *q, struct value program)
 static void yield_programs(struct query *q, struct call *call)
 {
 	FOR_EACH(entry, iterate_idr(q, global(q, "prog_idr"))) {
-		struct value program = AS(q, entry.value, bpf_prog);
+		struct value program = confirmed(q, AS(q, entry.value, bpf_prog),
+						 GET(q, entry.value, bpf_prog, "aux.id"), entry.index);
 
 		YIELD_ROW(q, call, program, text_cell("program"), unsigned_cell(entry.index),
 			  value_cell(q, CELL_ADDRESS, program),
@@ -45,7 +46,8 @@ static void yield_programs(struct query *q, struct call *call)
 static void yield_maps(struct query *q, struct call *call)
 {
 	FOR_EACH(entry, iterate_idr(q, global(q, "map_idr"))) {
-		struct value map = AS(q, entry.value, bpf_map);
+		struct value map = confirmed(q, AS(q, entry.value, bpf_map),
+					     GET(q, entry.value, bpf_map, "id"), entry.index);
 
 		YIELD_ROW(q, call, map, text_cell("map"), unsigned_cell(entry.index),
 			  value_cell(q, CELL_ADDRESS, map), type_cell(q, GET(q, map, bpf_map, "map_type")),

@@ -43,6 +43,8 @@ static inline bool is_node_entry(uint64_t entry)
 
 /* A link that does not fit: corruption in a dump, but on a live kernel more likely a change under way. */
 struct fault broken_link(struct query *q, uint64_t address, const char *detail);
+/* `object`, which a table holds under `key`; or a fault if the object itself gives another key. */
+struct value confirmed(struct query *q, struct value object, struct value own_key, uint64_t key);
 /* The pointer in the `index`th word of a node that lies in the same space as `near`. */
 struct fault read_link(struct query *q, struct value near, uint64_t node, unsigned index, uint64_t *link);
 /* Starts an iterator over the linked structure at `head`. */

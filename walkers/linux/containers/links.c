@@ -6,6 +6,15 @@ struct fault broken_link(struct query *q, uint64_t address, const char *detail)
 	return (struct fault){ q->target->image->unstopped ? FAULT_CHANGED : FAULT_CORRUPT, address, detail };
 }
 
+struct value confirmed(struct query *q, struct value object, struct value own_key, uint64_t key)
+{
+	uint64_t number;
+
+	if (object.fault || q->target->image->unstopped || !value_peek(q, own_key, &number) || number == key)
+		return object;
+	return value_from_fault(broken_link(q, object.bits, "a pointer leads to the wrong object"));
+}
+
 struct fault read_link(struct query *q, struct value near, uint64_t node, unsigned index, uint64_t *link)
 {
 	struct space *space = near.space ? near.space : q->target->memory;

@@ -129,6 +129,8 @@ struct cell super_type_cell(struct query *q, struct value super)
 	const char *type = value_string_or(q, GET(q, super, super_block, "s_type.name"), "");
 	const char *subtype = value_string_or(q, GET(q, super, super_block, "s_subtype"), NULL);
 
+	if (!*type)
+		return fault_cell(broken_link(q, value_or(q, super, 0), "a filesystem's type has no name"));
 	return subtype ? printf_cell(q, "%s.%s", type, subtype) : text_cell(type);
 }
 

@@ -34,6 +34,10 @@ static void read_log(struct query *q, void *state)
 	struct fault fault =
 		CAPTURE_FAULT(q, has_records ? read_record_buffer(q, log) : read_ring_buffer(q, log));
 
+	/* What is read from the records, such as the oopses, must not pass for whole either. */
+	FOR_EACH_IN(record, log->records)
+		if (!fault.kind)
+			fault = record->fault;
 	log->fault = fault_while(q, fault,
 				 log->records.count ? "a part of the log is lost" : "cannot read the log");
 }

@@ -137,7 +137,9 @@ struct value cpu_runqueue(struct query *q, uint64_t cpu)
 
 struct value cpu_task(struct query *q, uint64_t cpu)
 {
-	return AS(q, GET(q, cpu_runqueue(q, cpu), rq, "curr"), task_struct);
+	struct value task = AS(q, GET(q, cpu_runqueue(q, cpu), rq, "curr"), task_struct);
+
+	return confirmed(q, task, GET(q, task, task_struct, "thread_info.cpu|cpu"), cpu);
 }
 
 struct value crashed_cpu(struct query *q)

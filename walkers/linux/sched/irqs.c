@@ -25,7 +25,9 @@ static void walk_irqs(struct query *q, struct value input, struct call *call)
 	FOR_EACH(irq, iterate_irqs(q))
 		if (call_option(call, "all") || !value_is_absent(GET(q, irq.value, irq_desc, "action?")) ||
 		    value_is_set(q, per_cpu_total(q, counter_of(q, irq.value))))
-			YIELD(q, call, AS(q, irq.value, irq_desc));
+			YIELD(q, call,
+			      confirmed(q, AS(q, irq.value, irq_desc),
+					GET(q, irq.value, irq_desc, "irq_data.irq"), irq.index));
 }
 
 static struct cell total_cell(struct query *q, struct value irq)
