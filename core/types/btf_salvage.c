@@ -248,11 +248,15 @@ static size_t blank_broken_names(char *strings, size_t size)
 static const char *describe_loss(struct query *q, const struct mended *mended, size_t bytes_after,
 				 size_t names_lost)
 {
-	return arena_printf(&q->target->arena, "%zu of %zu types%s%s%s%s are lost", mended->lost,
-			    mended->count, bytes_after ? ", all in its last " : "",
-			    bytes_after ? format_size(q->scratch, bytes_after) : "",
-			    names_lost ? ", and the names in " : "",
-			    names_lost ? format_size(q->scratch, names_lost) : "");
+	struct text parts = { q->scratch };
+
+	if (mended->lost)
+		text_printf(&parts, " and %zu of %zu types", mended->lost, mended->count);
+	if (bytes_after)
+		text_printf(&parts, " and the last %s of types", format_size(q->scratch, bytes_after));
+	if (names_lost)
+		text_printf(&parts, " and %s of names", format_size(q->scratch, names_lost));
+	return arena_printf(&q->target->arena, "%s are lost", parts.data + strlen(" and "));
 }
 
 struct type_source *btf_salvage(struct query *q, const uint8_t *data, size_t size, struct type_source *base,

@@ -84,7 +84,8 @@ def test_a_cut_header_is_refused(damaged, file):
 def test_the_direct_map_needs_no_page_tables(tmp_path, kernel):
     """The root table's descriptor is zeroed, as a killed capture leaves it."""
     sound = guest(kernel) / "vmcore.zstd"
-    root = int(rows(sound, "vtop init_task")[0]["levels"][0]["address"], 16) // 4096
+    (task,) = rows(sound, "sym init_task")
+    root = int(rows(sound, "vtop", task["address"])[0]["levels"][0]["address"], 16) // 4096
     dump = bytearray(sound.read_bytes())
     sub_header_blocks, bitmap_blocks = (int.from_bytes(dump[at:at + 4], "little") for at in (432, 436))
     end = (1 + sub_header_blocks + bitmap_blocks) * 4096

@@ -46,7 +46,7 @@ static struct trial {
 	bool whole_rows, may_say_less;
 
 	/* Of the clean run. */
-	uint64_t output_hash;
+	uint64_t output_hash, rows_hash;
 	size_t output_size;
 	struct page_list pages;
 	struct map identities;
@@ -147,7 +147,7 @@ static uint64_t hash_cell(json_t *object, const char *key)
 	return hash_text(json_string_value(json_object_get(object, key)) ?: "");
 }
 
-/* Visits the identity of the row, and of each frame that is not marked as a guess. */
+/* Visits the identity of the row, and the function of each frame that is not marked as a guess. */
 static bool visit_row(json_t *row, bool (*visit)(uint64_t identity))
 {
 	const struct trial *trial = harness.trial;
@@ -157,13 +157,24 @@ static bool visit_row(json_t *row, bool (*visit)(uint64_t identity))
 
 	json_array_foreach(trial->frames ? json_object_get(row, trial->frames) : NULL, i,
 			   frame) if (!json_is_true(json_object_get(frame, "guessed")) &&
-				      !visit(identity * 31 + hash_cell(frame, "address"))) return false;
+				      !visit(identity * 31 + hash_cell(frame, "function"))) return false;
 	return visit(identity);
 }
 
 static uint64_t hash_row(json_t *row)
 {
 	return hash_text(json_dumps(row, JSON_COMPACT));
+}
+
+/* In any order, since tasks can be found in two ways. A report is one row. */
+static uint64_t hash_rows(json_t *result)
+{
+	json_t *rows = json_object_get(result, "rows"), *row;
+	uint64_t sum = 0;
+	size_t i;
+
+	json_array_foreach(rows, i, row) sum += hash_row(row);
+	return rows ? sum : hash_row(result);
 }
 
 static bool remember(uint64_t identity)
@@ -243,7 +254,8 @@ static void run_clean(struct trial *trial)
 {
 	enum inquest_status status;
 	char *output = run_for_pages(harness.trial = trial, &status);
-	json_t *rows = trial->identity ? json_object_get(parse(output), "rows") : NULL, *row;
+	json_t *result = parse(output), *rows = trial->identity ? json_object_get(result, "rows") : NULL,
+	       *row;
 	size_t i;
 
 	if (status == INQUEST_USAGE)
@@ -253,6 +265,7 @@ static void run_clean(struct trial *trial)
 		trial->pages.count = 0;
 	trial->output_size = strlen(output);
 	trial->output_hash = hash_text(output);
+	trial->rows_hash = result ? hash_rows(result) : 0;
 	json_array_foreach(rows, i, row)
 	{
 		assert_non_null(json_object_get(row, trial->identity));
@@ -293,6 +306,8 @@ static enum verdict check_json(const char *output, enum inquest_status status)
 	}
 	if (status)
 		return REPORTED;
+	if (hash_rows(result) == trial->rows_hash)
+		return UNCHANGED;
 	/* A page that cannot be read is never a reason for another answer. */
 	return kind == WOUND_LOST_PAGE && !trial->may_say_less
 		       ? complain("a complete result that differs", output)

@@ -1,6 +1,8 @@
 #include "walkers/linux/arch/fixed_maps.h"
 
 #include "walkers/linux/arch/arch.h"
+#include "walkers/linux/boot/roots.h"
+#include "walkers/linux/boot/search.h"
 #include "walkers/linux/boot/vmcoreinfo.h"
 
 struct fixed_map {
@@ -48,8 +50,11 @@ static void find_whole_image(struct query *q, void *state)
 	uint64_t end;
 
 	*map = *noted_image(q);
-	if (map->addresses.size && !symbol_address(q, "__bss_stop", &end).kind && end > map->addresses.start)
-		map->addresses.size = end - map->addresses.start;
+	/* A kernel that lists only its functions still exports variables from near its end. */
+	if (symbol_address(q, "__bss_stop", &end).kind && q->target->main.symbols)
+		end = ROUND_UP(last_exported_address(q) + 1, 4 * KIB);
+	if (end - map->addresses.start < MAX_KERNEL_SIZE)
+		map->addresses.size = MAX(map->addresses.size, end - map->addresses.start);
 }
 
 static bool read_variable(struct query *q, const char *name, uint64_t *word)
@@ -57,31 +62,47 @@ static bool read_variable(struct query *q, const char *name, uint64_t *word)
 	return value_peek(q, value_as(q, address_of_symbol(q, name), type_word(q)), word);
 }
 
-/* Two of the kernel's variables give the end of memory, one in each kind of address. The port must agree. */
+/* The first task after init_task is in the direct map, and points back. */
+static bool leads_to_first_task(struct query *q, uint64_t offset)
+{
+	struct value head = GET(q, global(q, "init_task"), task_struct, "tasks");
+	uint64_t node, back;
+
+	return value_peek(q, GET(q, head, list_head, "next"), &node) &&
+	       !space_read_word(q->target->physical, node - offset + q->target->machine.word_size, &back)
+			.kind &&
+	       back == head.bits;
+}
+
+/* The port's rule has changed over the years, so the kernel's own variables must bear it out. */
 static void find_direct_map(struct query *q, void *state)
 {
 	struct fixed_map *map = state;
-	uint64_t end, frames;
+	uint64_t offset = linux_arch(q)->direct_offset(q), end, frames;
 
-	if (!read_variable(q, "high_memory", &end) || !read_variable(q, "max_pfn", &frames))
+	if (!read_variable(q, "high_memory", &end))
 		return;
+	if ((read_variable(q, "max_pfn", &frames) && end - offset == frames * q->target->machine.page_size) ||
+	    leads_to_first_task(q, offset))
+		*map = (struct fixed_map){ { offset, end - offset }, offset };
+}
 
-	uint64_t size = frames * q->target->machine.page_size;
-
-	if (end - size == linux_arch(q)->direct_offset(q))
-		*map = (struct fixed_map){ { end - size, size }, end - size };
+static bool is_running(const struct stage *stage)
+{
+	return stage->running_in && !stage->done;
 }
 
 bool translate_fixed(struct query *q, uint64_t address, uint64_t *physical)
 {
 	static const struct memo whole_image = { sizeof(struct fixed_map), find_whole_image };
 	static const struct memo direct_map = { sizeof(struct fixed_map), find_direct_map };
-	const struct stage *symbols = &q->target->main.symbols_stage;
+	const struct module *kernel = &q->target->main;
 
 	if (translate_by(noted_image(q), address, physical))
 		return true;
-	/* The rest needs symbols, and would remember that there are none. */
-	if (!noted_image(q)->addresses.size || (symbols->running_in && !symbols->done))
+	/* The rest needs symbols and types, and would remember that there are none. */
+	if (!noted_image(q)->addresses.size || is_running(&kernel->symbols_stage) ||
+	    is_running(&kernel->types_stage))
 		return false;
 	return translate_by(target_memo(q, &whole_image), address, physical) ||
 	       translate_by(target_memo(q, &direct_map), address, physical);

@@ -144,3 +144,13 @@ bool is_exported_address(struct query *q, uint64_t address)
 {
 	return map_find(&kernel_exports(q)->addresses, address);
 }
+
+uint64_t last_exported_address(struct query *q)
+{
+	const struct map *addresses = &kernel_exports(q)->addresses;
+	uint64_t last = 0;
+
+	for (size_t i = 0; i < addresses->capacity; i++)
+		last = MAX(last, addresses->entries[i].key);
+	return last;
+}

@@ -5,6 +5,7 @@
 
 bool find_export(struct query *q, const char *name, uint64_t *address);
 bool is_exported_address(struct query *q, uint64_t address);
+uint64_t last_exported_address(struct query *q);
 
 /* Tests of whether the variable at an address can be the one that is sought. */
 typedef bool root_proof(struct query *q, uint64_t address);

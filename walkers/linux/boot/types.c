@@ -38,6 +38,9 @@ static struct fault read_btf(struct query *q, struct range range, struct type_so
 
 	if (!fault.kind)
 		fault = btf_open(q, blob, range.size, base, &module->types);
+	/* A slim dump leaves out most modules' types, and that is no damage. */
+	if (base && fault.kind == FAULT_EXCLUDED)
+		return fault_while(q, fault, "cannot read the BTF");
 	if ((fault.kind || btf_looks_damaged(module->types)) && salvage_btf(q, range, base, module))
 		return NO_FAULT;
 	return fault_while(
