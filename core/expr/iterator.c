@@ -4,6 +4,7 @@
 #include "core/types/lookup.h"
 
 #define MAX_ELEMENTS ((uint64_t)1 << 30)
+#define ELEMENTS_BETWEEN_LOOKS 4096
 
 struct iterator iterate_nothing(struct query *q, struct fault fault)
 {
@@ -24,13 +25,28 @@ static struct iterator iterate_counted(struct query *q, struct value container, 
 	return (struct iterator){ .q = q, .advance = advance, .container = container, .limit = limit };
 }
 
+/* A count that damage has swollen takes an array out of the memory that is in use. Looking now and then will
+ * do. */
+static bool has_run_out(const struct iterator *iterator)
+{
+	uint8_t byte;
+
+	if (!iterator->index || iterator->index % ELEMENTS_BETWEEN_LOOKS)
+		return false;
+
+	struct fault fault = value_bytes(iterator->q, iterator->value, &byte, 1);
+
+	return fault.kind != FAULT_TRUNCATED && fault.kind != FAULT_CORRUPT &&
+	       !query_report(iterator->q, fault);
+}
+
 static bool next_element(struct iterator *iterator)
 {
 	iterator->index = iterator->cursor++;
 	if (iterator->index >= iterator->limit)
 		return false;
 	iterator->value = value_index(iterator->q, iterator->container, iterator->index);
-	return value_check(iterator->q, iterator->value);
+	return value_check(iterator->q, iterator->value) && !has_run_out(iterator);
 }
 
 struct iterator iterate_array(struct query *q, struct value array, struct value count)

@@ -8,9 +8,12 @@ struct fault broken_link(struct query *q, uint64_t address, const char *detail)
 
 struct value confirmed(struct query *q, struct value object, struct value own_key, uint64_t key)
 {
-	uint64_t number;
+	own_key = value_load(q, own_key);
 
-	if (object.fault || q->target->image->unstopped || !value_peek(q, own_key, &number) || number == key)
+	bool is_wrong = own_key.fault ? own_key.fault == FAULT_UNMAPPED || own_key.fault == FAULT_NULL
+				      : own_key.bits != key;
+
+	if (object.fault || q->target->image->unstopped || !is_wrong)
 		return object;
 	return value_from_fault(broken_link(q, object.bits, "a pointer leads to the wrong object"));
 }

@@ -138,7 +138,10 @@ struct value cpu_runqueue(struct query *q, uint64_t cpu)
 struct value cpu_task(struct query *q, uint64_t cpu)
 {
 	struct value task = AS(q, GET(q, cpu_runqueue(q, cpu), rq, "curr"), task_struct);
+	uint64_t process;
 
+	if (value_peek(q, GET(q, task, task_struct, "tgid"), &process))
+		task = confirmed(q, task, GET(q, task, task_struct, "group_leader.tgid"), process);
 	return confirmed(q, task, GET(q, task, task_struct, "thread_info.cpu|cpu"), cpu);
 }
 

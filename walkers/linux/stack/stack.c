@@ -5,6 +5,7 @@
 
 /* A full 64 KiB stack of the smallest frames. */
 #define MAX_FRAMES 4096
+#define MAX_STACK_SIZE (64 * KIB)
 
 bool is_kernel_code(struct query *q, uint64_t address)
 {
@@ -61,6 +62,17 @@ struct fault cpu_frame(struct query *q, uint64_t cpu, struct frame *first)
 	return fault.kind == FAULT_MISSING && recover_panic_frame(q, cpu, first) ? NO_FAULT : fault;
 }
 
+static struct fault sleeping_frame(struct query *q, struct value task, struct frame *first)
+{
+	struct fault fault = linux_arch(q)->sleeping_frame(q, task, first);
+	uint64_t bottom;
+
+	if (!fault.kind && value_peek(q, GET(q, task, task_struct, "stack"), &bottom) &&
+	    frame_sp(q, first) - bottom > MAX_STACK_SIZE)
+		return broken_link(q, task.bits, "the task's saved frame is not on its stack");
+	return fault;
+}
+
 static bool find_first_frame(struct query *q, struct value task, struct frame *first)
 {
 	uint64_t cpu;
@@ -71,7 +83,7 @@ static bool find_first_frame(struct query *q, struct value task, struct frame *f
 		return false;
 	if (!q->target->image->unstopped && task_is_on_cpu(q, task, &cpu))
 		return query_report(q, cpu_frame(q, cpu, first));
-	return query_report(q, linux_arch(q)->sleeping_frame(q, task, first));
+	return query_report(q, sleeping_frame(q, task, first));
 }
 
 static struct stack unwind_task(struct query *q, struct value task)
