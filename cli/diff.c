@@ -18,8 +18,8 @@ static const char usage[] =
 	"  -f text|json|csv     the output format; text has the 20 largest changes of each section\n"
 	"      --json           the same as -f json\n"
 	"\n"
-	"--elf, --btf, --module-btf, --symbols, --declarations, --sysroot, --raw, --kernel and --reader\n"
-	"apply to both dumps.\n"
+	"--elf, --btf, --module-btf, --symbols, --declarations, --sysroot, --raw, --kernel, --dump and\n"
+	"--reader apply to both dumps.\n"
 	"\n"
 	"Exit status, whether or not they differ: 0 complete, 1 failed, 2 wrong usage, 3 partial.\n";
 

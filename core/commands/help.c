@@ -19,10 +19,20 @@ static struct cell columns_cell(struct query *q, const struct command *command)
 	ARRAY(struct cell) names = { 0 };
 
 	for (const struct column *column = command->columns; column && column->name; column++)
-		PUSH(q->scratch, &names, text_cell(column->name));
+		if (!column->view_only)
+			PUSH(q->scratch, &names, text_cell(column->name));
 	return list_cell(names.items, names.count);
 }
 
+static bool holds_text(const struct cell *cells, size_t count, const char *text)
+{
+	for (size_t i = 0; i < count; i++)
+		if (equal(cells[i].text, text))
+			return true;
+	return false;
+}
+
+/* Several systems may have the same alias, and a system's command may have the name of a general alias. */
 static struct cell aliases_cell(struct query *q, const struct command *command)
 {
 	ARRAY(struct cell) aliases = { 0 };
@@ -30,7 +40,9 @@ static struct cell aliases_cell(struct query *q, const struct command *command)
 
 	for (size_t i = 0; (table = command_table(q, i)); i++)
 		for (const struct command_entry *entry = table; !entry_ends_table(entry); entry++)
-			if (entry->alias && require_command(q, entry->alias) == command)
+			if (entry->alias && !equal(entry->alias, command->name) &&
+			    require_command(q, entry->alias) == command &&
+			    !holds_text(aliases.items, aliases.count, entry->alias))
 				PUSH(q->scratch, &aliases, text_cell(entry->alias));
 	return list_cell(aliases.items, aliases.count);
 }

@@ -67,6 +67,15 @@ def test_help_needs_no_dump_and_covers_every_command():
     assert "--all" in run("help", "bt").stdout
 
 
+def test_help_names_each_alias_once():
+    assert [rows("help", name)[0]["aliases"] for name in ("log", "bt", "whatis")] == [["dmesg"], ["foreach bt"], []]
+
+
+@pytest.mark.parametrize("command", ["print 1", "trace --verbose --crashed --last 1"])
+def test_help_lists_the_columns_that_json_has(command):
+    assert rows("help", command.split()[0])[0]["columns"] == list(rows(SAMPLE, command)[0])
+
+
 @pytest.mark.parametrize("command", ["sys", "ps", "mod", "mounts", "log", "bt --all"])
 def test_csv_holds_what_json_does(command):
     table = list(csv.DictReader(io.StringIO(run(SAMPLE, "-f", "csv", command).stdout)))

@@ -91,10 +91,8 @@ const struct command slim_command = {
 	.name = "slim",
 	.operands = "OUT",
 	.summary = "writes a small dump that gives the same report",
-	.details = "It keeps the pages that report, sys, log, sym, ps, mod, mounts, bt and locks read, and "
-		   "those "
-		   "that other\n"
-		   "commands have read on this opening: inquest vmcore -c 'mounts --pid 42' slim OUT\n"
+	.details = "It keeps the pages that report, log, sym, ps, mod, mounts, bt and locks read, and those\n"
+		   "of other commands on this opening: inquest vmcore -c 'mounts --pid 42' slim OUT\n"
 		   "Whole pages are kept, so the file can hold secrets. Its mode is 0600.",
 	.example = "slim vmcore.slim",
 	.columns = (const struct column[]){ { "path", CELL_TEXT },
