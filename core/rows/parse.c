@@ -56,6 +56,16 @@ const char *nearest_command(struct query *q, const char *word)
 	return nearest;
 }
 
+static bool some_system_has(const char *name)
+{
+	for (const struct system *const *system = systems; *system; system++)
+		for (const struct command_entry *entry = (*system)->commands; !entry_ends_table(entry);
+		     entry++)
+			if (entry->command && equal(entry->command->name, name))
+				return true;
+	return false;
+}
+
 static _Noreturn void fail_unknown_command(struct query *q, const char *text)
 {
 	const char *word = arena_strndup(q->scratch, text, MIN(strcspn(text, SPACES "|"), 64));
@@ -63,6 +73,9 @@ static _Noreturn void fail_unknown_command(struct query *q, const char *text)
 
 	if (!*word)
 		query_fail_usage(q, "a command is missing; see 'help'");
+	if (q->target->system && some_system_has(word))
+		query_fail_usage(q, "there is no command '%s' for this kind of target (%s); see 'help'", word,
+				 q->target->system->name);
 	if (nearest)
 		query_fail_usage(q, "there is no command '%s': did you mean '%s'? See 'help'", word, nearest);
 	query_fail_usage(q, "there is no command '%s'; see 'help'", word);

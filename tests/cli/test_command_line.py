@@ -67,6 +67,11 @@ def test_help_needs_no_dump_and_covers_every_command():
     assert "--all" in run("help", "bt").stdout
 
 
+def test_a_command_of_another_kind_of_target_is_no_misspelling(tmp_path):
+    (tmp_path / "log").write_text("[    1.000000] Kernel panic - not syncing: sysrq triggered crash\n")
+    assert "no command 'ps' for this kind of target (Linux console log)" in run(tmp_path / "log", "ps", status=2).stderr
+
+
 def test_help_names_each_alias_once():
     assert [rows("help", name)[0]["aliases"] for name in ("log", "bt", "whatis")] == [["dmesg"], ["foreach bt"], []]
 
