@@ -252,11 +252,6 @@ const struct trace_record *trace_next(struct trace_reader *reader)
 	return reader->heap_count ? &reader->heap[0]->record : NULL;
 }
 
-void trace_rewind(struct trace_reader *reader)
-{
-	reader->started = false;
-}
-
 uint64_t trace_lost(struct trace_reader *reader)
 {
 	struct query *q = reader->q;

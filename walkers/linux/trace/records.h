@@ -106,7 +106,6 @@ struct trace_reader *trace_open(struct query *q, const struct trace_filter *filt
 
 /* NULL after the last. A record lasts until the next call; its instance and format, as long as the reader. */
 const struct trace_record *trace_next(struct trace_reader *reader);
-void trace_rewind(struct trace_reader *reader);
 /* How many records of the selected rings were overwritten or dropped. */
 uint64_t trace_lost(struct trace_reader *reader);
 
