@@ -243,6 +243,7 @@ libinternal_la_SOURCES += walkers/linux/trace/records.c
 libinternal_la_SOURCES += walkers/linux/trace/records.h
 libinternal_la_SOURCES += walkers/linux/trace/rings.c
 libinternal_la_SOURCES += walkers/linux/trace/rings.h
+libinternal_la_SOURCES += walkers/linux/trace/selection.c
 libinternal_la_SOURCES += walkers/linux/trace/root_proofs.c
 libinternal_la_SOURCES += walkers/linux/trace/sites.c
 libinternal_la_SOURCES += walkers/linux/trace/sites.h
