@@ -4,6 +4,7 @@
 #include "core/arch/mips.h"
 #include "core/arch/x86_64.h"
 #include "core/debuginfo/cfi.h"
+#include "core/stack/caller.h"
 
 #define STACK_ENDS fault_at(FAULT_ABSENT, 0)
 /* An overflowed stack has hundreds of thousands, all alike. */
@@ -90,19 +91,6 @@ static struct fault leave_function(struct query *q, const struct frame *frame, s
 	return elf_machine(q) != EM_MIPS && follow_frame_pointer(q, frame, caller) ? NO_FAULT : fault;
 }
 
-static struct fault check_caller(struct query *q, const struct frame *frame, const struct frame *caller)
-{
-	uint64_t sp = frame_sp(q, frame), caller_sp = frame_sp(q, caller);
-
-	if (caller->interrupted)
-		return NO_FAULT; /* a handler can have a stack of its own */
-	if (!is_executable(q, frame_pc(q, caller) - 1))
-		return corrupt_at(sp, "the stack holds no return address where it should");
-	if (caller_sp < sp || (caller_sp == sp && frame_pc(q, caller) == frame_pc(q, frame)))
-		return corrupt_at(sp, "the stack loops");
-	return NO_FAULT;
-}
-
 static struct fault step(struct query *q, struct frame *frame, struct frame *caller)
 {
 	struct fault fault;
@@ -117,7 +105,7 @@ static struct fault step(struct query *q, struct frame *frame, struct frame *cal
 	if (fault.kind)
 		return fault;
 	caller->registers.value[q->target->machine.arch->pc] &= ~process_of(q)->signature_bits;
-	return check_caller(q, frame, caller);
+	return frame_check_caller(q, frame, caller, is_executable);
 }
 
 bool thread_load_registers(struct query *q, struct thread *thread)

@@ -5,6 +5,7 @@
 #include "core/arch/arm64.h"
 #include "core/arch/riscv.h"
 #include "core/debuginfo/cfi.h"
+#include "core/stack/caller.h"
 
 #define STACK_ENDS fault_at(FAULT_ABSENT, 0)
 #define MAX_FRAMES 4096
@@ -131,19 +132,6 @@ static struct fault leave_function(struct query *q, const struct unwinding *unwi
 	return fault;
 }
 
-static struct fault check_caller(struct query *q, const struct frame *frame, const struct frame *caller)
-{
-	uint64_t sp = frame_sp(q, frame), caller_sp = frame_sp(q, caller);
-
-	if (caller->interrupted)
-		return NO_FAULT; /* a handler can have a stack of its own */
-	if (!is_code(q, frame_pc(q, caller) - 1))
-		return corrupt_at(sp, "the stack holds no return address where it should");
-	if (caller_sp < sp || (caller_sp == sp && frame_pc(q, caller) == frame_pc(q, frame)))
-		return corrupt_at(sp, "the stack loops");
-	return NO_FAULT;
-}
-
 static struct fault step(struct query *q, const struct unwinding *unwinding, const struct frame *frame,
 			 struct frame *caller)
 {
@@ -164,7 +152,7 @@ static struct fault step(struct query *q, const struct unwinding *unwinding, con
 	if (fault.kind)
 		return fault;
 	caller->registers.value[arch->pc] = code_address(q, frame_pc(q, caller));
-	return check_caller(q, frame, caller);
+	return frame_check_caller(q, frame, caller, is_code);
 }
 
 frame_list frames_from(struct query *q, uint64_t thread, struct frame frame)
