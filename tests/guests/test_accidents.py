@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from gdb_support import packet, replies_in
 from support import COMPLETE, FAILED, PARTIAL, PROGRAM, ROOT, guest, rows, run
 
 KERNEL = "x86_64-6.1"
@@ -73,6 +74,15 @@ def test_every_command_answers_or_says_why_not(damaged, kind, file):
     if kind.startswith("cut"):
         assert found["dump"]["rows"][0]["lost_bytes"] and found["report"]["status"] == "partial"
         assert all(row in sound["log"]["rows"] for row in found["log"]["rows"] if row["text"] is not None)
+
+
+@pytest.mark.parametrize("kind", ["cut-90", "holes", "bitflips"])
+def test_gdb_gets_an_answer_to_each_packet(damaged, kind, tmp_path):
+    dump, questions = damaged(kind, "vmcore.elf"), [b"qSupported", b"?", b"qfThreadInfo", b"Hg1", b"g", b"m0,8"]
+    served = subprocess.run([PROGRAM, dump, "gdbserver"], input=b"".join(packet(each) + b"+" for each in questions),
+                            capture_output=True, preexec_fn=cap)
+    assert served.returncode in (COMPLETE, PARTIAL) and len(replies_in(served.stdout)) == len(questions)
+    run(dump, "export-elf", tmp_path / "symbols", status=(COMPLETE, PARTIAL), preexec_fn=cap)
 
 
 @pytest.mark.parametrize("file", ["vmcore.zstd", "vmcore.lzo.flat", "vmcore.elf", "qemu.flat"])
