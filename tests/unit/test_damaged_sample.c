@@ -334,6 +334,18 @@ static void an_excluded_stack_is_taken_from_the_log(void **state)
 	assert_holds(report, "kernel panic: sysrq triggered crash");
 }
 
+static void lost_text_may_have_held_an_oops(void **state)
+{
+	lose_page(number_of("prb->text_data_ring.data") + 2 * KIT_PAGE, FAULT_TRUNCATED);
+	assert_holds(damaged_in(INQUEST_JSON, "oopses", INQUEST_PARTIAL), "a part of the log is lost");
+}
+
+static void a_swollen_array_ends_with_its_memory(void **state)
+{
+	assert_string_equal(damaged_in(INQUEST_CSV, "array &init_task 1000000000 | count", INQUEST_PARTIAL),
+			    "count\n4096\n");
+}
+
 static void assert_stays_text(const char *pipeline, enum inquest_format format, const char *shown)
 {
 	/* The sample may lack pages for some cells. */
@@ -391,6 +403,8 @@ int main(void)
 		TEST(the_encryption_bit_is_taken_from_the_note),
 		TEST(registers_do_not_go_by_the_order_of_the_notes),
 		TEST(an_excluded_stack_is_taken_from_the_log),
+		TEST(lost_text_may_have_held_an_oops),
+		TEST(a_swollen_array_ends_with_its_memory),
 		TEST(a_hostile_name_stays_text),
 	};
 

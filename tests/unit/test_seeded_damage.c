@@ -8,6 +8,7 @@
  *target. A child's last case opens the dump anew, and may find the symbols and types damaged. A case's number
  *is its seed. A run of one case prints the output.
  */
+#include <err.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -405,7 +406,8 @@ static size_t prepare(const char *only)
 	harness.progress = mmap(NULL, sizeof(struct progress), PROT_READ | PROT_WRITE,
 				MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	harness.warm = inquest_new();
-	assert_int_equal(query_run(&harness.warm->target, open_dump, NULL), INQUEST_COMPLETE);
+	if (query_run(&harness.warm->target, open_dump, NULL) != INQUEST_COMPLETE)
+		errx(1, "%s", inquest_error(harness.warm));
 	/* What is not found is looked for in every module, which reads their symbols and types. */
 	inquest_eval(harness.warm, "init_task.pid + sizeof(struct no_such_type)",
 		     &(struct inquest_value){ 0 });

@@ -132,9 +132,11 @@ static const char *counter_reader(struct query *q, struct value device)
 
 	if (value_is_absent(function))
 		return "";
-	return value_get(q, function, &address) && query_report(q, symbol_at(q, address, &symbol))
-		       ? symbol.name
-		       : "?";
+	if (value_get(q, function, &address) && query_report(q, symbol_at(q, address, &symbol)))
+		return symbol.name;
+	/* Its module may be one that a damaged list has lost. */
+	query_report(q, target_modules(q, &(const struct module_list *){ NULL }));
+	return "?";
 }
 
 /* `name` is such as "rx_bytes". A driver that keeps counters in its own way gives ABSENT. */
