@@ -17,6 +17,14 @@ static uint64_t parent_of(struct iterator *iterator, uint64_t node, struct fault
 	return word & ~COLOUR_BITS;
 }
 
+/* A root has no parent, and nor has a word of zeros. But a root is black, which sets a bit. */
+static bool is_zeroed(struct iterator *iterator, uint64_t node)
+{
+	uint64_t word;
+
+	return !read_link(iterator->q, iterator->container, node, PARENT, &word).kind && !word;
+}
+
 /* What the link in word `side` of `holder` points to, if that is a child of `parent`; else 0. */
 static uint64_t follow(struct iterator *iterator, uint64_t holder, unsigned side, uint64_t parent)
 {
@@ -26,7 +34,8 @@ static uint64_t follow(struct iterator *iterator, uint64_t holder, unsigned side
 
 	if (!query_report(q, read_link(q, iterator->container, holder, side, &child)) || !child)
 		return 0;
-	if ((parent_of(iterator, child, &fault) != parent && !fault.kind) || fault.kind == FAULT_UNMAPPED)
+	if ((parent_of(iterator, child, &fault) != parent && !fault.kind) || fault.kind == FAULT_UNMAPPED ||
+	    (!parent && is_zeroed(iterator, child)))
 		fault = broken_link(q, holder, "a red-black tree is broken");
 	return query_report(q, fault) ? child : 0;
 }
