@@ -54,17 +54,10 @@ struct expr {
 	const char *source; /* the whole text that it was part of, for messages */
 };
 
-struct expr_list {
-	struct expr *items;
-	size_t count, capacity;
-};
-
 /* These check every name and type, and fail the query on a mistake. The result is in the lasting arena. */
 const struct expr *expr_parse(struct query *q, const char *text, const struct scope *scope);
 /* The same for one that is used as a condition. It gives the `int` 0 or 1, or a fault. */
 const struct expr *expr_parse_condition(struct query *q, const char *text, const struct scope *scope);
-/* Expressions between commas. */
-struct expr_list expr_parse_list(struct query *q, const char *text, const struct scope *scope);
 
 /* A type name, which may hold `typeof`. With `name`, a declaration; `*name` stays if it declares none. */
 const struct type *expr_parse_type(struct query *q, const char *text, const char **name);

@@ -270,21 +270,6 @@ const struct expr *expr_parse_condition(struct query *q, const char *text, const
 	return parse_whole(q, text, scope, true);
 }
 
-struct expr_list expr_parse_list(struct query *q, const char *text, const struct scope *scope)
-{
-	struct parser *parser = parser_new(q, text, scope);
-	struct expr_list list = { 0 };
-
-	do {
-		const char *start = parser->lexer.token.start;
-
-		PUSH(q->lasting, &list, finish(parser, start, parse_operand(parser)));
-	} while (lexer_accept(&parser->lexer, ","));
-	if (parser->lexer.token.kind != TOKEN_END)
-		lexer_fail_expecting(&parser->lexer, "an operator or a comma");
-	return list;
-}
-
 const struct type *expr_parse_type(struct query *q, const char *text, const char **name)
 {
 	struct parser *parser = parser_new(q, text, NULL);
