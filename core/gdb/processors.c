@@ -93,7 +93,7 @@ static const struct gdb_processor processors[] = {
 	{ EM_AARCH64, 8, "aarch64", arm64 },
 	{ EM_ARM, 4, "arm", cortex_m },
 	{ EM_MIPS, 4, "mips", mips },
-	{ EM_MIPS, 8, "mips:isa64", mips },
+	{ EM_MIPS, 8, "mips:isa64r2", mips },
 	{ EM_RISCV, 4, "riscv:rv32", riscv },
 };
 

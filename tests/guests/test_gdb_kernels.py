@@ -2,6 +2,7 @@
 import re
 import subprocess
 from functools import cache
+from itertools import takewhile
 
 import pytest
 
@@ -68,7 +69,10 @@ def assert_stacks_are_those_of_bt(kernel, threads):
     tasks = [task for way in ("all", "running") for task in kernel.rows(f"bt --{way}", status=(COMPLETE, PARTIAL))]
     for task in tasks:
         found = [pc for pc, _ in threads[task["pid"] or 10000000 + task["cpu"]]["frames"]]
-        certain = [int(frame["address"], 16) for frame in task["frames"] if not frame["guessed"]]
+        frames = [frame for frame in task["frames"] if not frame["guessed"]]
+        if "arm64" in kernel.name:  # there GDB ignores the rules for code that it cannot read, such as boot code
+            frames = takewhile(lambda frame: frame["function"] != "start_kernel", frames)
+        certain = [int(frame["address"], 16) for frame in frames]
         assert found[:len(certain)] == certain, task["comm"]
     assert len(tasks) > 20
 

@@ -226,6 +226,16 @@ struct fault orc_find(struct query *q, uint64_t pc, struct orc_rule *rule)
 	return fault.kind ? fault : search(q, &table, pc, rule);
 }
 
+/* A module's tables still list its freed init code, where another module may have been loaded since. */
+static struct range still_loaded(const struct module *module, struct range code)
+{
+	FOR_EACH_IN(range, module->ranges)
+		if (range_holds(*range, code.start))
+			return (struct range){ code.start,
+					       MIN(code.size, range->start + range->size - code.start) };
+	return (struct range){ code.start, module->name ? 0 : code.size };
+}
+
 /* The last entry only marks the end of the code. */
 void orc_visit(struct query *q, const struct module *module,
 	       void (*visit)(void *context, struct query *q, struct range code, const struct orc_rule *rule),
@@ -245,8 +255,10 @@ void orc_visit(struct query *q, const struct module *module,
 		if (!fault.kind && next < start)
 			fault = corrupt_at(table.addresses + 4 * i, "the ORC tables are out of order");
 		if (!fault.kind) {
-			if (start)
-				visit(context, q, (struct range){ start, next - start }, &rule);
+			struct range code = still_loaded(module, (struct range){ start, next - start });
+
+			if (start && code.size)
+				visit(context, q, code, &rule);
 			start = next;
 			fault = read_rule(q, &table, i, &rule);
 		}

@@ -1,4 +1,5 @@
 /* One address's way through the page tables. */
+#include "core/commands/location.h"
 #include "core/rows/views.h"
 #include "walkers/linux/mm/user_space.h"
 #include "walkers/linux/sched/tasks.h"
@@ -51,7 +52,7 @@ static struct cell contents_cell(struct space *space, uint64_t address)
 static void walk_translation(struct query *q, struct value input, struct call *call)
 {
 	const char *pid = call_option(call, "pid");
-	uint64_t address = call_address(q, call, call_operand(call, 0));
+	uint64_t address = location_address(q, call_operand(call, 0));
 	struct value task = pid ? require_task(q, call, pid) : input;
 	struct space *space = choose_space(q, task, address);
 	struct translation translation;
