@@ -69,7 +69,8 @@ static void add_pipelines(void *context, const char *name)
 		return;
 	PUSH(kit_arena(), &names->pipelines, arena_printf(kit_arena(), "type %s%s", names->prefix, name));
 	PUSH(kit_arena(), &names->pipelines,
-	     arena_printf(kit_arena(), "print *(%s%s *)%#" PRIx64, names->prefix, name, names->address));
+	     arena_printf(kit_arena(), "print --depth 4 --length 3 *(%s%s *)%#" PRIx64, names->prefix, name,
+			  names->address));
 }
 
 static void load_btf(struct query *q, void *input)
