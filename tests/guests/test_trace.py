@@ -51,8 +51,10 @@ def as_the_kernel_prints(row):
         case "opened":
             return rf"opened: \({row['caller']}\+0x\w+/0x\w+ <- {function}\) result={fields['result']}"
         case "sys_enter_openat":
-            return (r"sys_openat\(dfd: (0x)?{dfd:x}, filename: (0x)?{name}( .*)?, flags: ((0x)?{flags:x}|O_[A-Z_|]+)"
-                    r"(, mode: ((0x)?{mode:x}|0*{mode:o}))?\)").format(**fields, name=fields["filename"][2:])
+            dfd, name, flags, mode = (f"((0x)?{number:x}|{number})" for number in (
+                fields["dfd"], int(fields["filename"], 16), fields["flags"], fields["mode"]))
+            return (rf"sys_openat\(dfd: {dfd}, filename: {name}( .*)?, flags: ({flags}|O_[A-Z_|]+)"
+                    rf"(, mode: ({mode}|0*{fields['mode']:o}))?\)")
         case "sys_exit_openat":
             return f"sys_openat -> 0x(ffffffff)?({fields['ret'] % 2**32:x})"
         case "sched_switch":
