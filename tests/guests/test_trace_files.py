@@ -29,10 +29,16 @@ def gdb(folder, script):
     return done.stdout
 
 
+SYMBOL_FILES = {}
+
+
 def dumped_frames(kernel, folder, instance):
     """The `tdump` of every frame, as {variable: text}, with the function at its PC."""
     kernel.rows(f"trace --instance {instance} --tfile {folder}/trace.tf")
-    kernel.rows(f"export-elf {folder}/kernel.sym")
+    if kernel.name in SYMBOL_FILES:
+        (folder / "kernel.sym").symlink_to(SYMBOL_FILES[kernel.name])
+    else:
+        kernel.rows(f"export-elf {SYMBOL_FILES.setdefault(kernel.name, folder / 'kernel.sym')}")
     printed = gdb(folder, DUMP_EACH_FRAME)
     return [dict(re.findall(r"\$(\w+) = (.*)", frame)) for frame in printed.split("Data collected at")[1:]]
 

@@ -3,7 +3,9 @@
  * frame. A record has no registers, so what it holds goes into trace state variables.
  */
 #include <ctype.h>
+#include <elf.h>
 
+#include "core/base/bytes.h"
 #include "core/gdb/layout.h"
 #include "core/gdb/packet.h"
 #include "walkers/linux/trace/fields.h"
@@ -15,6 +17,7 @@
 #define MAX_NAME 128 /* keeps each line within GDB's limit */
 /* A variable holds only a number. For text it is an address from here on, where no kernel is. */
 #define FIRST_DATA_ADDRESS 0x1000
+#define NOT_RECORDED 0xee
 
 struct file_tracepoint {
 	uint32_t number;
@@ -154,6 +157,26 @@ static const char *field_variable_name(struct query *q, const char *field)
 	return name;
 }
 
+/* Elsewhere GDB takes the PC from the tracepoint. On MIPS it aborts without one, and takes all or no
+ * registers. */
+static bool needs_registers(struct query *q)
+{
+	return q->target->machine.arch->elf_machine == EM_MIPS;
+}
+
+static void add_pc(struct tfile *file, uint64_t pc)
+{
+	struct query *q = file->q;
+	const struct gdb_layout *layout = gdb_layout(q);
+	uint8_t *block =
+		memset(arena_alloc(q->scratch, layout->general_size, 1), NOT_RECORDED, layout->general_size);
+
+	FOR_EACH_IN(each, layout->registers)
+		if (each->ours == (int)q->target->machine.arch->pc)
+			encode(block + each->offset, each->size, layout->big_endian, pc);
+	trace_frames_add_registers(&file->frame, block);
+}
+
 static void add_frame(struct tfile *file, const struct trace_record *record)
 {
 	struct query *q = file->q;
@@ -164,6 +187,8 @@ static void add_frame(struct tfile *file, const struct trace_record *record)
 	frame->bytes.length = frame->starts.count = 0;
 	file->next_address = FIRST_DATA_ADDRESS;
 	trace_frames_begin(frame, file->tracepoint->number, file->tracepoint->address);
+	if (needs_registers(q))
+		add_pc(file, file->tracepoint->address);
 	add_variable(file, "event", text_cell(record->format ? record->format->name : NULL));
 	add_variable(file, "event_id", unsigned_cell(record->event_id));
 	add_variable(file, builtin_names[BUILTIN_CLOCK], unsigned_cell(record->time));
@@ -208,8 +233,14 @@ uint64_t write_gdb_trace(struct query *q, struct trace_reader *reader, FILE *out
 		trace_names_of(reader),
 		{ q->lasting },
 		{ q->lasting },
-		.frame = { { q->lasting }, gdb_layout(q)->big_endian },
+		.frame = { { q->lasting }, gdb_layout(q)->big_endian, gdb_layout(q)->general_size },
 	};
+
+	if (needs_registers(q))
+		query_notify(
+			q,
+			"GDB needs registers on MIPS, and only the PC was recorded: the others hold 0x%x...",
+			NOT_RECORDED * 0x101);
 
 	/* The header names every tracepoint, and a live kernel's records would differ on a second pass. */
 	for (const struct trace_record *record; (record = trace_next(reader));) {
