@@ -63,7 +63,7 @@ check_PROGRAMS += tests/unit/test_kallsyms
 check_PROGRAMS += tests/unit/test_machine_code
 EXTRA_DIST += tests/triage_support.py tests/triage-results
 
-# The fuzz targets. Only clang can link the fuzzer, so tests/fuzz/run builds it; `make check` replays what it found.
+# The fuzz targets. Only clang can link the fuzzer, so tests/fuzz/campaign builds it; `make check` replays what it found.
 check_LTLIBRARIES += tests/libfuzz.la
 tests_libfuzz_la_SOURCES = tests/fuzz/files.c tests/fuzz/fuzz.c tests/fuzz/fuzz.h tests/fuzz/memory.c
 tests_libfuzz_la_SOURCES += tests/fuzz/requests.c tests/fuzz/targets.def
@@ -75,7 +75,7 @@ EXTRA_PROGRAMS += tests/fuzz/fuzzer
 tests_fuzz_fuzzer_SOURCES = tests/fuzz/main.c
 tests_fuzz_fuzzer_LDADD = tests/libfuzz.la $(LDADD)
 tests_fuzz_fuzzer_LDFLAGS = -Wc,-fsanitize=fuzzer
-EXTRA_DIST += tests/fuzz/regressions tests/fuzz/run
+EXTRA_DIST += tests/fuzz/regressions tests/fuzz/campaign
 EXTRA_DIST += tests/zephyr_support.py
 check_PROGRAMS += tests/unit/test_seeded_damage
 tests_unit_test_seeded_damage_LDADD = $(LDADD) $(JANSSON_LIBS)

@@ -3,11 +3,7 @@
 #include "walkers/zephyr/zephyr.h"
 
 const struct system *const systems[] = {
-	&linux_system,
-	&linux_log_system,
-	&process_system,
-	&zephyr_system,
-	NULL,
+	&linux_system, &linux_log_system, &process_system, &zephyr_system, NULL,
 };
 
 const struct system *system_for(enum image_content content)

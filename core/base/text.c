@@ -52,7 +52,9 @@ char *trimmed(struct arena *arena, const char *text, size_t length)
 
 const char *format_fixed_point(struct arena *arena, uint64_t number, unsigned decimals)
 {
-	enum { ROOM = sizeof("18446744073709551615.") };
+	enum {
+		ROOM = sizeof("18446744073709551615.")
+	};
 	char *digit = (char *)arena_alloc(arena, ROOM, 1) + ROOM - 1;
 
 	for (unsigned count = 0; number || count <= decimals; count++, number /= 10) {

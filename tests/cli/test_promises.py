@@ -54,7 +54,8 @@ def key_paths(value, path):
     if isinstance(value, list):
         return {found for element in value for found in key_paths(element, f"{path}[]")}
     if isinstance(value, dict):
-        return {found for key, inner in value.items() for found in {f"{path}.{key}", *key_paths(inner, f"{path}.{key}")}}
+        return {found for key, inner in value.items()
+                for found in {f"{path}.{key}", *key_paths(inner, f"{path}.{key}")}}
     return set()
 
 

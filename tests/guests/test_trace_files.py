@@ -77,7 +77,7 @@ def test_function_records_have_their_pc_and_caller(kernel, tmp_path):
     if not calls:
         pytest.skip(f"{kernel.name} recorded no function")
     for frame, function, caller in calls:
-        assert f"<{function}" in frame["pc"] and f"<{caller}" in frame["caller"]
+        assert f"<{function}" in frame["pc"] and f"{caller}+" in frame["caller"]  # GDB may choose an alias
 
 
 @pytest.mark.parametrize("name", ["x86_64-6.1", "arm64-6.1"])

@@ -130,7 +130,8 @@ struct crash identify_crash(struct query *q)
 	if (crash.cause) {
 		name_complaint(q, crash.cause, &crash);
 	} else if (is_known_to_have_crashed(q)) {
-		crash = (struct crash){ "panic", "crash of unknown cause: the log does not have it", "panic:unknown" };
+		crash = (struct crash){ "panic", "crash of unknown cause: the log does not have it",
+					"panic:unknown" };
 	} else if (kernel_log(q)->fault.kind) {
 		crash.title = "unknown: the log cannot be read";
 		crash.signature = "unknown";
