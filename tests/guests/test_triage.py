@@ -104,6 +104,9 @@ def test_tasks(dump):
     for tid, (name, state, ppid) in expected.items():
         if name.startswith("kworker/") and tid not in found:
             continue  # idle workers exit
+        if dump.lossy and tid not in found and len(found) > 0.9 * len(expected):
+            assert result(*dump.arguments, "ps", status=PARTIAL)["faults"]
+            continue
         row = found[tid]
         assert row["ppid"] in (ppid, None) if dump.lossy else row["ppid"] == ppid
         # /proc adds a worker's queue to its name, and has a kernel thread's whole name.
@@ -159,7 +162,7 @@ def test_report(dump):
     printed = re.findall(r"(?m)^[ \[<0-9a-f>\]]*? ([\w.]+)\+(0x[0-9a-f]+)/", log[log.rindex("Kernel panic"):])
     unwound = [(frame["function"], hex(frame["offset"])) for frame in task["frames"]]
     # arm64 6.1 misnames the frame before this one, whose call is the last instruction of its function.
-    start = [name for name, _ in printed].index("__handle_sysrq")
+    start = [name.removesuffix(".cold") for name, _ in printed].index("__handle_sysrq")
     assert unwound[start - len(printed) - 1][0] == "sysrq_handle_crash"
     assert unwound[start - len(printed):] == printed[start:]
     assert "panic" in [name for name, _ in unwound]

@@ -126,7 +126,13 @@ struct freeze super_freeze(struct query *q, struct value super)
 
 struct cell super_type_cell(struct query *q, struct value super)
 {
-	const char *type = value_string_or(q, GET(q, super, super_block, "s_type.name"), "");
+	const char *type = "";
+	struct fault fault =
+		CAPTURE_FAULT(q, type = value_string_or(q, GET(q, super, super_block, "s_type.name"), ""));
+
+	if (fault.kind)
+		return fault_cell(fault);
+
 	const char *subtype = value_string_or(q, GET(q, super, super_block, "s_subtype"), NULL);
 
 	if (!*type)

@@ -58,6 +58,9 @@ static void follow_task_lists(struct query *q, struct task_table *table)
 		struct value threads = GET(q, leader.value, task_struct, "signal.thread_head");
 
 		add_task(q, table, leader.value);
+		/* If the head of the ring is lost, the rest of it is still reached from the leader. */
+		if (!threads.fault && !value_check(q, value_load(q, GET(q, threads, list_head, "next"))))
+			threads = GET(q, leader.value, task_struct, "thread_node");
 		FOR_EACH(thread, LIST(q, threads, task_struct, "thread_node"))
 			add_task(q, table, thread.value);
 	}
