@@ -6,6 +6,7 @@
  * -DSCRAMBLED moves every member, -DBARE leaves out all that is optional, -DCPUS=2 adds a CPU, and
  * -DQUEUE_TREE or -DQUEUE_ARRAY changes the ready queue. -DRELEASE="v4.2.0" gives it a banner.
  */
+/* NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses): Zephyr's names, and designators */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -311,3 +312,4 @@ OFFSET(end_chunk, z_heap, end_chunk)
 OPTIONAL(OFFSET(next, k_thread, next_thread) OFFSET(stack_start, k_thread, stack_info.start)
 		 OFFSET(counters, z_heap, allocated_bytes))
 const uint32_t size_thread = sizeof(struct k_thread), size_kernel = sizeof(struct z_kernel);
+/* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */

@@ -39,7 +39,7 @@ static void store_run(struct world *world, size_t first, size_t count)
 	for (size_t i = below(count + 1); i > 0; i--) {
 		size_t at = (1 + below(count)) * page - below(8);
 
-		memcpy(run + MIN(at, size - strlen(NEEDLE)), NEEDLE, strlen(NEEDLE));
+		memcpy(run + MIN(at, size - strlen(NEEDLE)), NEEDLE, sizeof(NEEDLE) - 1);
 	}
 	kit_dump_memory(&world->dump, first * page, run, size);
 }
