@@ -55,7 +55,10 @@ static bool append(struct tracefs *tracefs, struct file_name name, const char *t
 	int descriptor = open(name.text, O_WRONLY | O_APPEND | O_CLOEXEC);
 	bool written = descriptor >= 0 && write(descriptor, text, strlen(text)) == (ssize_t)strlen(text);
 
-	if (!written)
+	/* Older kernels say this of a probe with errno alone, whose own text is about characters. */
+	if (!written && errno == EILSEQ)
+		refuse(tracefs, "the kernel refused '%.200s': no instruction starts there", text);
+	else if (!written)
 		refuse(tracefs, "cannot write '%.200s' to %s: %s", text, name.text, strerror(errno));
 	if (descriptor >= 0)
 		close(descriptor);
