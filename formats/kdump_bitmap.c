@@ -6,6 +6,7 @@
 #define CHUNK_WORDS ((uint64_t)512)
 #define CHUNK_PAGES (64 * CHUNK_WORDS)
 #define CACHED_CHUNKS 64
+#define CHUNKS_AT_ONCE 16
 
 struct chunk {
 	uint64_t number;
@@ -30,16 +31,16 @@ struct page_bitmap *page_bitmap_new(struct arena *arena, const struct source *so
 	return bitmap;
 }
 
-static enum fault_kind read_words(struct page_bitmap *bitmap, uint64_t number, uint64_t words[CHUNK_WORDS])
+static enum fault_kind read_chunks(struct page_bitmap *bitmap, uint64_t first, size_t count, uint64_t *words)
 {
-	uint64_t offset = number * CHUNK_WORDS * 8;
+	uint64_t offset = first * CHUNK_WORDS * 8, size = count * CHUNK_WORDS * 8;
 
-	if (offset + CHUNK_WORDS * 8 > bitmap->range.size)
-		memset(words, 0, CHUNK_WORDS * 8);
+	if (offset + size > bitmap->range.size)
+		memset(words, 0, size);
 	if (offset >= bitmap->range.size)
 		return FAULT_NONE;
 	return source_read(bitmap->source, bitmap->range.start + offset, words,
-			   MIN(CHUNK_WORDS * 8, bitmap->range.size - offset));
+			   MIN(size, bitmap->range.size - offset));
 }
 
 static enum fault_kind load_chunk(struct page_bitmap *bitmap, uint64_t number, const struct chunk **loaded)
@@ -52,7 +53,7 @@ static enum fault_kind load_chunk(struct page_bitmap *bitmap, uint64_t number, c
 	if (cached)
 		return FAULT_NONE;
 
-	enum fault_kind kind = read_words(bitmap, number, chunk->words);
+	enum fault_kind kind = read_chunks(bitmap, number, 1, chunk->words);
 	unsigned rank = 0;
 
 	chunk->number = kind ? UINT64_MAX : number;
@@ -66,15 +67,19 @@ static enum fault_kind load_chunk(struct page_bitmap *bitmap, uint64_t number, c
 
 static enum fault_kind count_up_to(struct page_bitmap *bitmap, uint64_t number)
 {
-	uint64_t words[CHUNK_WORDS];
+	uint64_t words[CHUNKS_AT_ONCE * CHUNK_WORDS];
 
 	while (bitmap->ranks.count <= number) {
-		uint64_t rank = bitmap->ranks.items[bitmap->ranks.count - 1];
-		enum fault_kind kind = read_words(bitmap, bitmap->ranks.count - 1, words);
+		uint64_t first = bitmap->ranks.count - 1, rank = bitmap->ranks.items[first];
+		size_t count = MIN(number - first, CHUNKS_AT_ONCE);
+		enum fault_kind kind = read_chunks(bitmap, first, count, words);
 
 		if (kind)
 			return kind;
-		PUSH(bitmap->arena, &bitmap->ranks, rank + vector_count_bits(words, CHUNK_WORDS));
+		for (size_t i = 0; i < count; i++) {
+			rank += vector_count_bits(words + i * CHUNK_WORDS, CHUNK_WORDS);
+			PUSH(bitmap->arena, &bitmap->ranks, rank);
+		}
 	}
 	return FAULT_NONE;
 }
