@@ -14,7 +14,7 @@
 
 static const char *const setting_names[] = {
 	"btf",	"module-btf", "declarations", "dump",	"elf",	   "kernel",
-	"part", "raw",	      "symbols",      "reader", "sysroot",
+	"part", "raw",	      "symbols",      "reader", "sysroot", "serial",
 };
 
 const char *inquest_version(void)

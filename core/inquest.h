@@ -39,7 +39,10 @@ const char *inquest_version(void);
 struct inquest *inquest_new(void);
 void inquest_free(struct inquest *inquest);
 
-/* Before opening: sets what the program's option of the same name does, such as "btf" or "part". */
+/*
+ * Before opening: sets what the program's option of the same name does, such as "btf" or "part".
+ * With "serial", of any value, the handle starts no thread.
+ */
 enum inquest_status inquest_set(struct inquest *inquest, const char *option, const char *value);
 
 /* Warnings, progress, and for text and CSV what could not be read: a line at a time, safe to print. */

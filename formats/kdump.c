@@ -10,6 +10,8 @@
 #define MAX_BATCHES 128
 /* Less than this is done before a thread has started. */
 #define MIN_BATCHES_PER_WORKER 2
+#define RUN_DESCRIPTORS 64
+#define CACHED_RUNS 32
 #define MAX_VMCOREINFO_SIZE MIB
 
 /* Stored pages that follow each other, and where they are to go. */
@@ -27,6 +29,33 @@ struct plan {
 	struct batch batches[MAX_BATCHES];
 };
 
+/* Pages that are read one by one mostly lie near earlier ones, and a system call costs half a page's time. */
+struct descriptor_cache {
+	struct descriptor_run {
+		const struct part *part;
+		uint64_t first_rank;
+		uint8_t bytes[RUN_DESCRIPTORS * KDUMP_DESCRIPTOR_SIZE];
+	} runs[CACHED_RUNS];
+};
+
+static enum fault_kind read_batch_descriptors(const struct worker *worker, const struct batch *batch,
+					      uint8_t *bytes)
+{
+	uint64_t inside = (batch->rank - batch->part->first_rank) % RUN_DESCRIPTORS,
+		 first = batch->rank - inside;
+	struct descriptor_run *run = &worker->descriptors->runs[first / RUN_DESCRIPTORS % CACHED_RUNS];
+
+	if (batch->count == 1 && (run->part != batch->part || run->first_rank != first)) {
+		run->part = read_descriptors(batch->part, first, RUN_DESCRIPTORS, run->bytes) ? NULL
+											      : batch->part;
+		run->first_rank = first;
+	}
+	if (batch->count != 1 || !run->part)
+		return read_descriptors(batch->part, batch->rank, batch->count, bytes);
+	memcpy(bytes, run->bytes + inside * KDUMP_DESCRIPTOR_SIZE, KDUMP_DESCRIPTOR_SIZE);
+	return FAULT_NONE;
+}
+
 static enum fault_kind read_batch(const struct worker *worker, const struct batch *batch)
 {
 	const struct part *part = batch->part;
@@ -34,7 +63,7 @@ static enum fault_kind read_batch(const struct worker *worker, const struct batc
 	uint8_t bytes[BATCH_PAGES * KDUMP_DESCRIPTOR_SIZE];
 	struct descriptor descriptors[BATCH_PAGES];
 	size_t page_size = part->header.block_size;
-	enum fault_kind kind = read_descriptors(part, batch->rank, count, bytes);
+	enum fault_kind kind = read_batch_descriptors(worker, batch, bytes);
 
 	for (size_t i = 0; i < count && !kind; i++) {
 		descriptors[i] = decode_descriptor(part, bytes + i * KDUMP_DESCRIPTOR_SIZE);
@@ -293,11 +322,12 @@ struct image *kdump_open(struct query *q, const struct source *source)
 	kdump->stored = page_bitmap_new(arena, first->source, first->header.stored_bitmap);
 	FOR_EACH_IN(part, kdump->parts)
 		part->first_rank = page_bitmap_count(kdump->stored, part->header.first_page);
-	kdump->worker_count = worker_count();
+	kdump->worker_count = worker_count(q->target);
 	for (unsigned i = 0; i < kdump->worker_count; i++)
 		kdump->workers[i] =
 			(struct worker){ decompressor_new(q),
-					 arena_alloc(arena, BATCH_PAGES, first->header.block_size) };
+					 arena_alloc(arena, BATCH_PAGES, first->header.block_size),
+					 NEW(arena, struct descriptor_cache) };
 
 	describe_image(q, kdump, first);
 	kdump_check_bitmap(q, kdump);

@@ -29,6 +29,7 @@ struct kdump {
 	struct worker {
 		struct decompressor *decompressor;
 		uint8_t *compressed;
+		struct descriptor_cache *descriptors;
 	} workers[MAX_WORKERS];
 };
 

@@ -110,12 +110,14 @@ static void ignore_notice(void *context, const char *line)
 {
 }
 
-json_t *analyse(const struct job *job, const struct options *opening)
+json_t *analyse(const struct job *job, const struct options *opening, bool is_serial)
 {
 	struct inquest *inquest = new_handle(job->is_fallback ? &(struct options){ 0 } : opening);
 	json_t *report = NULL, *analysis;
 
 	inquest_on_notice(inquest, ignore_notice, NULL);
+	if (is_serial)
+		inquest_set(inquest, "serial", "yes");
 	FOR_EACH_IN(part, job->parts)
 		inquest_set(inquest, "part", *part);
 	if (inquest_open(inquest, job->path) == INQUEST_COMPLETE)

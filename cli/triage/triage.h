@@ -94,7 +94,7 @@ void free_jobs(job_list *jobs);
 bool same_file(const char *a, const char *b);
 
 /* analyse.c: gives {"error"}, {"split_key"} or {"signature", "facts", "evidence"}. */
-json_t *analyse(const struct job *job, const struct options *opening);
+json_t *analyse(const struct job *job, const struct options *opening, bool is_serial);
 
 /* journal.c: the analyses that are finished. Each function takes NULL for no journal. */
 

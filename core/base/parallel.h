@@ -5,8 +5,10 @@
 
 #define MAX_WORKERS 8
 
-/* The cores that this process may use, from 1 to MAX_WORKERS. */
-unsigned worker_count(void);
+struct target;
+
+/* The cores that this process may use for the target, from 1 to MAX_WORKERS. */
+unsigned worker_count(const struct target *target);
 
 /*
  * Calls `work` once for each job below `job_count`, on up to `workers` threads, this one among them. Calls

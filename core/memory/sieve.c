@@ -56,7 +56,7 @@ void sieve_stored(struct query *q, const struct scan *scan, const struct image_m
 	uint64_t block_size = q->target->image->block_size, piece_size = MAX(PIECE_SIZE, block_size);
 	struct sieve *sieve = NEW(q->scratch, struct sieve);
 
-	*sieve = (struct sieve){ scan, memory, worker_count(), .look = look, .context = context };
+	*sieve = (struct sieve){ scan, memory, worker_count(q->target), .look = look, .context = context };
 	for (unsigned i = 0; i < sieve->workers; i++)
 		sieve->buffers[i] = arena_alloc(q->scratch, piece_size, 1);
 	for (struct range range = { 0 }; scan_next_range(q, scan, memory, &range);) {
