@@ -73,11 +73,10 @@ static _Noreturn void be_child(const struct pool *pool, const struct child *chil
 		_exit(INQUEST_FAILED);
 	limit_self(pool->settings);
 
-	char *text = checked(
-		/* Threads only get in each other's way while the children keep the cores busy. */
-		bool is_serial = pool->settings->children > 1 && pool->jobs.count > 1;
-		json_dumps(analyse(&pool->jobs.items[child->job], pool->settings->opening, is_serial),
-			   JSON_STYLE));
+	/* Threads only get in each other's way while the children keep the cores busy. */
+	bool is_serial = pool->settings->children > 1 && pool->jobs.count > 1;
+	json_t *analysis = analyse(&pool->jobs.items[child->job], pool->settings->opening, is_serial);
+	char *text = checked(json_dumps(analysis, JSON_STYLE));
 
 	_exit(dprintf(child->answer, "%s", text) < 0);
 }
