@@ -24,6 +24,8 @@ pkgconfig_DATA = core/inquest.pc
 EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md core/libinquest.map debian docs packages.txt quickstart scripts
 EXTRA_PROGRAMS =
 CLEANFILES =
+# configure leaves this behind when it fails to remove `core`, which it takes for a core dump.
+DISTCLEANFILES = confdefs.h
 
 dist_man_MANS = docs/inquest.1
 doc_DATA = $(srcdir)/docs/*.md
