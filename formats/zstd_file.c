@@ -24,9 +24,14 @@
 
 /* Real memory shrinks to a fifth or so, apart from its zeros. A file may pass these ratios by the allowance.
  */
-#define MAX_RATIO 4096
 #define MAX_RATIO_WITHOUT_ZEROS 100
+#ifdef INQUEST_FUZZING /* where most inputs would be bombs that take a second to refuse */
+#define MAX_RATIO 128
+#define ALLOWANCE MIB
+#else
+#define MAX_RATIO 4096
 #define ALLOWANCE (256 * MIB)
+#endif
 
 struct unpacking {
 	struct query *q;

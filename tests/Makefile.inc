@@ -75,6 +75,8 @@ EXTRA_PROGRAMS += tests/fuzz/fuzzer
 tests_fuzz_fuzzer_SOURCES = tests/fuzz/main.c
 tests_fuzz_fuzzer_LDADD = tests/libfuzz.la $(LDADD)
 tests_fuzz_fuzzer_LDFLAGS = -Wc,-fsanitize=fuzzer
+tests_fuzz_fuzzer_LDFLAGS += -Wl,--wrap=suggest_symbols,--defsym=__wrap_suggest_symbols=suggest_nothing
+tests_fuzz_fuzzer_LDFLAGS += -Wl,--wrap=suggest_type_names,--defsym=__wrap_suggest_type_names=suggest_nothing
 EXTRA_DIST += tests/fuzz/regressions tests/fuzz/campaign
 EXTRA_DIST += tests/zephyr_support.py
 check_PROGRAMS += tests/unit/test_seeded_damage

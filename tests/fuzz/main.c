@@ -8,6 +8,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static const struct fuzz_target *chosen;
 
+/* The linker puts this in place of the searches for a near name, which would take nearly all of the time. */
+void suggest_nothing(void);
+
+void suggest_nothing(void)
+{
+}
+
 int LLVMFuzzerInitialize(int *count, char ***arguments)
 {
 	const char *option = *count > 1 ? (*arguments)[1] : "";
