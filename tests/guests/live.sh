@@ -1,15 +1,6 @@
 # shellcheck shell=dash
 # What test_live.py runs inside a guest. The folder `commands` holds one pipeline in each file.
 
-# Runs a program, and keeps its output, its complaints and its exit status under a name.
-keep() {
-	local name="$1"
-	shift
-	"$@" >/tmp/out 2>"results/$name.err"
-	echo $? >"results/$name.status"
-	cat /tmp/out >"results/$name.out"
-}
-
 record_truth() (
 	cd truth || exit
 	copy_present /proc/version /proc/cmdline /proc/modules /proc/mounts /proc/iomem /proc/cpuinfo

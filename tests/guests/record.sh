@@ -1,15 +1,6 @@
 # shellcheck shell=dash disable=SC2016
 # What test_record.py runs inside a guest, which then crashes with a recording under way.
 
-# Runs a program, and keeps its output, its complaints and its exit status under a name.
-keep() {
-	local name="$1"
-	shift
-	"$@" >/tmp/out 2>"results/$name.err"
-	echo $? >"results/$name.status"
-	cat /tmp/out >"results/$name.out"
-}
-
 live() {
 	local name="$1"
 	shift
