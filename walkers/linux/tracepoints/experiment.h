@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/gdb/packet.h"
-#include "walkers/linux/tracepoints/frames.h"
+#include "core/gdb/trace_frames.h"
 #include "walkers/linux/tracepoints/snapshot.h"
 #include "walkers/linux/tracepoints/variables.h"
 

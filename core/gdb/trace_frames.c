@@ -1,4 +1,4 @@
-#include "walkers/linux/tracepoints/frames.h"
+#include "core/gdb/trace_frames.h"
 
 #include "core/base/bytes.h"
 
