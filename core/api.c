@@ -38,6 +38,7 @@ struct inquest *inquest_new(void)
 		return NULL;
 	inquest->target.arena = (struct arena){ .exhausted = out_of_memory, .owner = &inquest->target };
 	inquest->answers = inquest->target.arena;
+	inquest->target.crew = crew_new();
 	return inquest;
 }
 
@@ -66,6 +67,8 @@ static void add_setting(struct query *q, void *argument)
 		if (equal(setting_names[i], setting->name)) {
 			PUSH(arena, &q->target->settings,
 			     { setting_names[i], arena_strdup(arena, setting->value) });
+			if (equal(setting->name, "serial"))
+				q->target->crew.size = 1;
 			return;
 		}
 	}

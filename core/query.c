@@ -25,8 +25,10 @@ enum inquest_status query_run(struct target *target, void (*work)(struct query *
 	if (!outcome.error && outcome.faults.count)
 		target->fault = outcome.faults.items[0].fault;
 	target->query = outer;
-	if (!outer)
+	if (!outer) {
 		target->interrupted = 0;
+		crew_dismiss(&target->crew);
+	}
 	arena_free(&scratch);
 	arena_free(&lasting);
 	return outcome.status;

@@ -8,6 +8,7 @@
 
 #include <signal.h>
 
+#include "core/base/crew.h"
 #include "core/base/map.h"
 #include "core/memory/space.h"
 
@@ -109,6 +110,7 @@ struct target {
 	struct machine machine;
 	const struct system *system; /* NULL until the target is open */
 
+	struct crew crew; /* its threads end with each query */
 	struct page_cache *cache;
 	uint64_t generation; /* counts the times that a live target's caches were dropped */
 	unsigned direct_space_count;

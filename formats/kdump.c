@@ -8,8 +8,6 @@
 /* Pages that follow each other in memory do so in the file, so this many are fetched with two reads. */
 #define BATCH_PAGES 32
 #define MAX_BATCHES 128
-/* Less than this is done before a thread has started. */
-#define MIN_BATCHES_PER_WORKER 2
 #define RUN_DESCRIPTORS 64
 #define CACHED_RUNS 32
 #define MAX_VMCOREINFO_SIZE MIB
@@ -155,8 +153,7 @@ static enum fault_kind fetch_piece(void *context, unsigned worker, const struct 
 	struct batch batch = { piece->part, piece->position, piece->range.size / kdump->header->block_size,
 			       buffer };
 
-	/* The process may have been allowed more cores since the dump was opened. */
-	return worker < kdump->worker_count ? read_batch(&kdump->workers[worker], &batch) : FAULT_UNSUPPORTED;
+	return read_batch(&kdump->workers[worker], &batch);
 }
 
 static void run_batch(void *context, unsigned worker, size_t index)
@@ -170,17 +167,12 @@ static void run_batch(void *context, unsigned worker, size_t index)
 static enum fault_kind run_plan(struct plan *plan)
 {
 	size_t count = plan->count;
-	unsigned workers = (unsigned)MIN(plan->kdump->worker_count, count / MIN_BATCHES_PER_WORKER);
 
 	plan->count = 0;
-	if (workers > 1)
-		run_in_parallel(workers, count, run_batch, plan);
-	for (size_t i = 0; i < count; i++) {
-		if (workers <= 1)
-			run_batch(plan, 0, i);
+	crew_share(plan->kdump->crew, count, run_batch, plan);
+	for (size_t i = 0; i < count; i++)
 		if (plan->batches[i].result)
 			return plan->batches[i].result;
-	}
 	return FAULT_NONE;
 }
 
@@ -322,8 +314,8 @@ struct image *kdump_open(struct query *q, const struct source *source)
 	kdump->stored = page_bitmap_new(arena, first->source, first->header.stored_bitmap);
 	FOR_EACH_IN(part, kdump->parts)
 		part->first_rank = page_bitmap_count(kdump->stored, part->header.first_page);
-	kdump->worker_count = worker_count(q->target);
-	for (unsigned i = 0; i < kdump->worker_count; i++)
+	kdump->crew = &q->target->crew;
+	for (unsigned i = 0; i < kdump->crew->size; i++)
 		kdump->workers[i] =
 			(struct worker){ decompressor_new(q),
 					 arena_alloc(arena, BATCH_PAGES, first->header.block_size),

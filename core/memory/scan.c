@@ -1,10 +1,14 @@
 #include "core/memory/scan.h"
 
+#include <time.h>
+
+#include "core/base/text.h"
 #include "core/memory/sieve.h"
 #include "core/target.h"
 
 #define PIECE_SIZE (2 * MIB)
 #define SMALLEST_PAGE ((uint64_t)4096)
+#define SECONDS_BETWEEN_NOTICES 2
 
 struct scanner {
 	struct query *q;
@@ -15,6 +19,8 @@ struct scanner {
 	size_t kept; /* of the piece before, which ended at `end` */
 	uint64_t end;
 	enum fault_kind last_fault; /* so that a run of bad pages is reported once */
+	uint64_t covered;
+	time_t last_notice;
 };
 
 static struct scanner scanner_new(struct query *q, const struct scan *scan, size_t piece_size)
@@ -25,6 +31,11 @@ static struct scanner scanner_new(struct query *q, const struct scan *scan, size
 				 piece_size };
 }
 
+static bool is_done(const struct scan *scan)
+{
+	return scan->done && *scan->done;
+}
+
 static void deliver(struct scanner *scanner, uint64_t address, size_t size)
 {
 	const struct scan *scan = scanner->scan;
@@ -32,7 +43,7 @@ static void deliver(struct scanner *scanner, uint64_t address, size_t size)
 	uint64_t start = address - kept, first = MAX(start, scan->first),
 		 last = MIN(address + size - 1, scan->last);
 
-	if (first <= last)
+	if (first <= last && !is_done(scan))
 		scan->visit(scanner->q, scan, first, scanner->piece - kept + (first - start),
 			    last - first + 1);
 	scanner->kept = MIN(kept + size, scan->overlap);
@@ -68,8 +79,9 @@ static void read_stored(struct scanner *scanner, uint64_t address, size_t size)
 	}
 }
 
-bool scan_next_range(struct query *q, const struct scan *scan, const struct image_memory *memory,
-		     struct range *range)
+/* Moves `range`, which starts zeroed, to the next stored one within the scan's blocks. */
+static bool next_range(struct query *q, const struct scan *scan, const struct image_memory *memory,
+		       struct range *range)
 {
 	uint64_t in_block = q->target->image->block_size - 1;
 	uint64_t from = range->size ? range->start + range->size : scan->first & ~in_block;
@@ -81,24 +93,89 @@ bool scan_next_range(struct query *q, const struct scan *scan, const struct imag
 	return true;
 }
 
-static void read_range(void *context, struct range range)
+static bool is_cut_off(const struct image_memory *memory, uint64_t address)
 {
-	struct scanner *scanner = context;
+	uint8_t byte;
 
-	for (uint64_t done = 0; done < range.size; done += scanner->piece_size)
-		read_stored(scanner, range.start + done, MIN(range.size - done, scanner->piece_size));
+	return memory->read(memory->context, address, &byte, 1) == FAULT_TRUNCATED;
+}
+
+/* A header may claim petabytes that the file does not hold, and trying each block would never end. */
+static uint64_t size_in_file(const struct image_memory *memory, struct range range)
+{
+	uint64_t low = 0, high = range.size;
+
+	if (!memory->ragged || !is_cut_off(memory, range.start + range.size - 1))
+		return range.size;
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (is_cut_off(memory, range.start + middle))
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+static time_t seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec;
+}
+
+static void note_progress(struct scanner *scanner, uint64_t size)
+{
+	struct query *q = scanner->q;
+
+	query_step(q);
+	scanner->covered += size;
+	if (!scanner->scan->sought || seconds_now() - scanner->last_notice < SECONDS_BETWEEN_NOTICES)
+		return;
+	query_notify(q, "searching for %s: %s of memory so far", scanner->scan->sought,
+		     format_size(q->scratch, scanner->covered));
+	scanner->last_notice = seconds_now();
+}
+
+static void look(void *scanner, struct range piece)
+{
+	read_stored(scanner, piece.start, piece.size);
+}
+
+static void scan_range(struct scanner *scanner, struct sieve *sieve, struct range range)
+{
+	uint64_t size = size_in_file(scanner->memory, range);
+
+	for (uint64_t done = 0; done < size && !is_done(scanner->scan); done += scanner->piece_size) {
+		struct range piece = { range.start + done, MIN(size - done, scanner->piece_size) };
+
+		if (sieve)
+			sieve_add(sieve, piece);
+		else
+			look(scanner, piece);
+		note_progress(scanner, piece.size);
+	}
+	if (size == range.size)
+		return;
+	if (sieve)
+		sieve_flush(sieve);
+	report(scanner, fault_at(FAULT_TRUNCATED, range.start + size));
 }
 
 void scan_stored(struct query *q, const struct scan *scan, const struct image_memory *memory)
 {
 	struct scanner scanner = scanner_new(q, scan, MAX(PIECE_SIZE, q->target->image->block_size));
+	struct sieve *sieve =
+		scan->may_match && memory->fetch ? sieve_new(q, scan, memory, look, &scanner) : NULL;
 
 	scanner.memory = memory;
-	if (scan->may_match && memory->fetch)
-		sieve_stored(q, scan, memory, read_range, &scanner);
-	else
-		for (struct range range = { 0 }; scan_next_range(q, scan, memory, &range);)
-			read_range(&scanner, range);
+	scanner.last_notice = seconds_now();
+	for (struct range range = { 0 }; !is_done(scan) && next_range(q, scan, memory, &range);)
+		scan_range(&scanner, sieve, range);
+	if (sieve && !is_done(scan))
+		sieve_flush(sieve);
 }
 
 void scan_mapped(struct query *q, const struct scan *scan, struct space *space)

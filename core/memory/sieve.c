@@ -1,6 +1,5 @@
 #include "core/memory/sieve.h"
 
-#include "core/base/parallel.h"
 #include "core/target.h"
 
 /* A piece stays in its core's cache from being read to being tested. */
@@ -13,9 +12,10 @@ struct job {
 };
 
 struct sieve {
+	struct query *q;
 	const struct scan *scan;
 	const struct image_memory *memory;
-	unsigned workers;
+	uint64_t piece_size;
 	uint8_t *buffers[MAX_WORKERS];
 	struct job jobs[PIECES_AT_ONCE];
 	size_t count;
@@ -35,10 +35,9 @@ static void test_piece(void *context, unsigned worker, size_t index)
 		sieve->scan->may_match(sieve->scan, job->piece.range.start, buffer, job->piece.range.size);
 }
 
-static void run_jobs(struct query *q, struct sieve *sieve)
+void sieve_flush(struct sieve *sieve)
 {
-	query_step(q);
-	run_in_parallel(sieve->workers, sieve->count, test_piece, sieve);
+	crew_share(&sieve->q->target->crew, sieve->count, test_piece, sieve);
 	for (const struct job *job = sieve->jobs; job < sieve->jobs + sieve->count; job++) {
 		struct range range = job->piece.range;
 
@@ -50,26 +49,34 @@ static void run_jobs(struct query *q, struct sieve *sieve)
 	sieve->count = 0;
 }
 
-void sieve_stored(struct query *q, const struct scan *scan, const struct image_memory *memory,
-		  void (*look)(void *context, struct range range), void *context)
+void sieve_add(struct sieve *sieve, struct range range)
 {
-	uint64_t block_size = q->target->image->block_size, piece_size = MAX(PIECE_SIZE, block_size);
+	const struct image_memory *memory = sieve->memory;
+
+	for (uint64_t done = 0; done < range.size;) {
+		struct job *job = &sieve->jobs[sieve->count++];
+
+		job->piece.range =
+			(struct range){ range.start + done, MIN(range.size - done, sieve->piece_size) };
+		job->wanted = memory->locate && memory->locate(memory->context, &job->piece);
+		done += job->piece.range.size;
+		if (sieve->count == PIECES_AT_ONCE)
+			sieve_flush(sieve);
+	}
+}
+
+struct sieve *sieve_new(struct query *q, const struct scan *scan, const struct image_memory *memory,
+			void (*look)(void *context, struct range range), void *context)
+{
 	struct sieve *sieve = NEW(q->scratch, struct sieve);
 
-	*sieve = (struct sieve){ scan, memory, worker_count(q->target), .look = look, .context = context };
-	for (unsigned i = 0; i < sieve->workers; i++)
-		sieve->buffers[i] = arena_alloc(q->scratch, piece_size, 1);
-	for (struct range range = { 0 }; scan_next_range(q, scan, memory, &range);) {
-		for (uint64_t done = 0; done < range.size;) {
-			struct job *job = &sieve->jobs[sieve->count++];
-
-			job->piece.range =
-				(struct range){ range.start + done, MIN(range.size - done, piece_size) };
-			job->wanted = memory->locate && memory->locate(memory->context, &job->piece);
-			done += job->piece.range.size;
-			if (sieve->count == PIECES_AT_ONCE)
-				run_jobs(q, sieve);
-		}
-	}
-	run_jobs(q, sieve);
+	*sieve = (struct sieve){ q,
+				 scan,
+				 memory,
+				 MAX(PIECE_SIZE, q->target->image->block_size),
+				 .look = look,
+				 .context = context };
+	for (unsigned i = 0; i < q->target->crew.size; i++)
+		sieve->buffers[i] = arena_alloc(q->scratch, sieve->piece_size, 1);
+	return sieve;
 }

@@ -3,6 +3,12 @@
 
 #include "core/memory/scan.h"
 
-/* Calls `look` in order for what the scan's `may_match` passes, what cannot be read, and their overlaps. */
-void sieve_stored(struct query *q, const struct scan *scan, const struct image_memory *memory,
-		  void (*look)(void *context, struct range range), void *context);
+struct sieve;
+
+/* It calls `look` in order for what the scan's `may_match` passes, what cannot be read, and their overlaps.
+ */
+struct sieve *sieve_new(struct query *q, const struct scan *scan, const struct image_memory *memory,
+			void (*look)(void *context, struct range range), void *context);
+/* Ranges wait until there are many, or for sieve_flush(). */
+void sieve_add(struct sieve *sieve, struct range range);
+void sieve_flush(struct sieve *sieve);

@@ -6,6 +6,7 @@
  */
 #include <elf.h>
 
+#include "core/base/vector.h"
 #include "core/symbols/symbol_file.h"
 #include "walkers/linux/arch/x86_64.h"
 #include "walkers/linux/boot/boot.h"
@@ -28,9 +29,6 @@ struct signature {
 
 struct signatures {
 	struct signature tokens, utsnames;
-	/* The end of the last piece and the start of this one, for a signature that lies across both. */
-	uint8_t seam[2 * UTSNAME_FIELD_SIZE];
-	uint64_t seam_address;
 };
 
 /* A kernel's symbols, and what must be added to one to give its physical and its virtual address. */
@@ -42,40 +40,52 @@ struct placement {
 	uint64_t to_physical, to_virtual;
 };
 
-/* memmem() crawls over zeros when, as here, most of what it seeks is zeros too. */
+/* Most of a signature may be zeros, as most of memory is, so only its text is searched for. */
+static const uint8_t *find_text(const struct signature *signature, const uint8_t *bytes, const uint8_t *end)
+{
+	size_t length = signature->size;
+
+	while (!signature->bytes[length - 1])
+		length--;
+	return signature->limit ? vector_find(bytes, (size_t)(end - bytes), signature->bytes, length) : NULL;
+}
+
 static void collect(struct query *q, struct window piece, struct signature *signature)
 {
-	const uint8_t *at = piece.bytes, *end = at + piece.size - signature->size + 1;
+	const uint8_t *end = piece.bytes + piece.size;
 
-	for (; (at = memchr(at, signature->bytes[0], (size_t)(end - at))); at++) {
+	for (const uint8_t *at = piece.bytes; (at = find_text(signature, at, end)); at++) {
 		uint64_t place = piece.address + (uint64_t)(at - piece.bytes);
 		size_t count = signature->places.count;
 
-		if (at[1] == (uint8_t)signature->bytes[1] && !memcmp(at, signature->bytes, signature->size) &&
+		if (signature->size <= (size_t)(end - at) && !memcmp(at, signature->bytes, signature->size) &&
 		    count < signature->limit && (!count || place > signature->places.items[count - 1]))
 			PUSH(q->scratch, &signature->places, place);
 	}
 }
 
-static bool look_for_signatures(struct query *q, struct window piece, void *context)
+static void collect_signatures(struct query *q, const struct scan *scan, uint64_t address,
+			       const uint8_t *bytes, size_t size)
 {
-	struct signatures *found = context;
-	size_t half = sizeof(found->seam) / 2;
+	struct signatures *found = scan->context;
 
-	if (piece.size < half)
-		return true;
-	memcpy(found->seam + half, piece.bytes, half);
-	if (found->seam_address + half == piece.address) {
-		struct window seam = { found->seam_address, found->seam, sizeof(found->seam) };
+	collect(q, (struct window){ address, bytes, size }, &found->tokens);
+	collect(q, (struct window){ address, bytes, size }, &found->utsnames);
+}
 
-		collect(q, seam, &found->tokens);
-		collect(q, seam, &found->utsnames);
-	}
-	collect(q, piece, &found->tokens);
-	collect(q, piece, &found->utsnames);
-	memcpy(found->seam, piece.bytes + piece.size - half, half);
-	found->seam_address = piece.address + piece.size - half;
-	return true;
+static bool may_begin_in(const struct signature *signature, const uint8_t *bytes, size_t size)
+{
+	size_t tail = MIN(signature->size, size);
+
+	return memchr(bytes + size - tail, signature->bytes[0], tail) ||
+	       find_text(signature, bytes, bytes + size);
+}
+
+static bool may_hold_signature(const struct scan *scan, uint64_t address, const uint8_t *bytes, size_t size)
+{
+	const struct signatures *found = scan->context;
+
+	return may_begin_in(&found->tokens, bytes, size) || may_begin_in(&found->utsnames, bytes, size);
 }
 
 /* 0 if there is no such symbol. */
@@ -266,7 +276,8 @@ void find_bare_kernels(struct query *q, struct discovery *discovery)
 	uint64_t searched = 0;
 	size_t count, tried = 0;
 
-	scan_physical(q, &(struct scan){ "the kernel", 0, look_for_signatures, &found });
+	scan_physical(q, &(struct scan){ 0, UINT64_MAX, UTSNAME_FIELD_SIZE - 1, collect_signatures, &found,
+					 may_hold_signature, .sought = "the kernel" });
 	if (path) {
 		struct symbol *symbols = symbol_file_read(q, path, &count);
 

@@ -90,8 +90,7 @@ void add_kernel(struct query *q, struct discovery *discovery, struct kernel kern
 
 struct text_search {
 	struct discovery *discovery;
-	bool exhaustive;
-	uint64_t end;
+	bool one_is_enough, done;
 	unsigned tried;
 };
 
@@ -109,27 +108,49 @@ static void try_text_at(struct query *q, struct discovery *discovery, uint64_t a
 		add_kernel(q, discovery, kernel);
 }
 
-static bool look_for_text(struct query *q, struct window piece, void *context)
+/* The offset of the first text at or after `from`, or else `size`. */
+static size_t next_text(uint64_t address, const uint8_t *bytes, size_t from, size_t size)
 {
-	struct text_search *search = context;
+	size_t key_size = strlen(FIRST_KEY);
 
-	if (!search->end)
-		search->end = piece.address + SECOND_KERNEL_REACH;
-	for (size_t page = 0; page + NOTE_HEADER_SIZE + strlen(FIRST_KEY) <= piece.size;
-	     page += SMALLEST_PAGE)
+	for (size_t page = -address % SMALLEST_PAGE; page < size; page += SMALLEST_PAGE)
 		for (size_t at = page; at <= page + NOTE_HEADER_SIZE; at += NOTE_HEADER_SIZE)
-			if (!memcmp(piece.bytes + at, FIRST_KEY, strlen(FIRST_KEY)) &&
-			    search->tried++ < MAX_TEXTS)
-				try_text_at(q, search->discovery, piece.address + at);
-	return search->exhaustive || !search->discovery->kernels.count || piece.address < search->end;
+			if (at >= from && at + key_size <= size && !memcmp(bytes + at, FIRST_KEY, key_size))
+				return at;
+	return size;
+}
+static bool holds_text(const struct scan *scan, uint64_t address, const uint8_t *bytes, size_t size)
+{
+	return next_text(address, bytes, 0, size) < size;
+}
+
+static void try_texts(struct query *q, const struct scan *scan, uint64_t address, const uint8_t *bytes,
+		      size_t size)
+{
+	struct text_search *search = scan->context;
+
+	for (size_t at = 0; (at = next_text(address, bytes, at, size)) < size; at++)
+		if (search->tried++ < MAX_TEXTS)
+			try_text_at(q, search->discovery, address + at);
+	search->done = search->one_is_enough && search->discovery->kernels.count;
 }
 
 static void search_for_texts(struct query *q, struct discovery *discovery, bool exhaustive)
 {
-	struct text_search search = { discovery, exhaustive };
+	struct text_search search = { discovery };
+	struct scan scan = { .last = first_stored(q) + SECOND_KERNEL_REACH - 1,
+			     .visit = try_texts,
+			     .context = &search,
+			     .may_match = holds_text,
+			     .done = &search.done,
+			     .sought = "VMCOREINFO" };
 
-	scan_physical(q, &(struct scan){ "VMCOREINFO", NOTE_HEADER_SIZE + strlen(FIRST_KEY), look_for_text,
-					 &search });
+	scan_physical(q, &scan);
+	search.one_is_enough = !exhaustive;
+	search.done = search.one_is_enough && discovery->kernels.count;
+	scan.first = scan.last + 1;
+	scan.last = UINT64_MAX;
+	scan_physical(q, &scan);
 }
 
 static const char *release_in(struct query *q, const char *text)

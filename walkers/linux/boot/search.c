@@ -1,10 +1,6 @@
 #include "walkers/linux/boot/search.h"
 
-#include <time.h>
-
 #define PIECE_SIZE (256 * KIB)
-#define SMALLEST_PAGE 4096
-#define SECONDS_BETWEEN_NOTICES 2
 
 /* Reads the stored bytes of one piece. One bad block costs only itself. */
 static void read_piece(const struct image *image, uint64_t address, uint8_t *buffer, size_t size)
@@ -80,57 +76,17 @@ struct window constants_window(struct query *q)
 	return kernel_window(q, text_end.address - 1, init.address);
 }
 
-static time_t seconds_now(void)
+uint64_t first_stored(struct query *q)
 {
-	struct timespec now;
+	struct range range;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec;
-}
-
-static bool visit_piece(struct query *q, const struct scan *scan, uint64_t address, uint8_t *buffer,
-			size_t size)
-{
-	const struct image *image = q->target->image;
-	const struct image_memory *memory = &image->physical;
-
-	if (!scan->page_head || !memory->ragged) {
-		read_piece(image, address, buffer, size);
-		return scan->visit(q, (struct window){ address, buffer, size }, scan->context);
-	}
-	/* Such a format stores plain bytes, so the rest of each page need not be read. */
-	for (uint64_t page = ROUND_UP(address, SMALLEST_PAGE); page - address < size; page += SMALLEST_PAGE)
-		if (!memory->read(memory->context, page, buffer, scan->page_head) &&
-		    !scan->visit(q, (struct window){ page, buffer, scan->page_head }, scan->context))
-			return false;
-	return true;
+	return next_stored(q->target->image, 0, &range) ? range.start : 0;
 }
 
 void scan_physical(struct query *q, const struct scan *scan)
 {
-	const struct image *image = q->target->image;
-	uint8_t *buffer = arena_alloc(q->scratch, piece_size(image), 1);
-	time_t last_notice = seconds_now();
-	uint64_t searched = 0;
-	struct range stored;
+	const struct image_memory *memory = &q->target->image->physical;
 
-	for (uint64_t at = 0; next_stored(image, at, &stored);) {
-		for (at = stored.start; range_holds(stored, at); query_step(q)) {
-			size_t size = MIN(stored.start + stored.size - at, piece_size(image));
-
-			/* A header may claim far more than the file holds. */
-			if (image->physical.ragged &&
-			    image->physical.read(image->physical.context, at, buffer, 1) == FAULT_TRUNCATED)
-				size = stored.start + stored.size - at;
-			else if (!visit_piece(q, scan, at, buffer, size))
-				return;
-			at += size;
-			searched += size;
-			if (seconds_now() - last_notice >= SECONDS_BETWEEN_NOTICES) {
-				query_notify(q, "searching for %s: %s of memory so far", scan->wanted,
-					     format_size(q->scratch, searched));
-				last_notice = seconds_now();
-			}
-		}
-	}
+	if (memory->read && memory->next_range)
+		(void)CAPTURE_FAULT(q, scan_stored(q, scan, memory));
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/memory/scan.h"
 #include "core/symbols/kallsyms.h"
 #include "walkers/linux/linux.h"
 
@@ -17,13 +18,7 @@ struct window kernel_window(struct query *q, uint64_t start, uint64_t end);
 /* The part of the image that holds the kernel's constants, and maybe more. It needs the symbols. */
 struct window constants_window(struct query *q);
 
-struct scan {
-	const char *wanted; /* for the progress lines */
-	/* If not 0, only so many bytes at the start of each page matter, and a piece may hold no more. */
-	size_t page_head;
-	/* Is given each piece of stored memory, in order. False ends the scan. */
-	bool (*visit)(struct query *q, struct window piece, void *context);
-	void *context;
-};
-
+/* The lowest physical address that the dump holds. */
+uint64_t first_stored(struct query *q);
+/* It reports nothing about what is lost. */
 void scan_physical(struct query *q, const struct scan *scan);
