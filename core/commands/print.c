@@ -41,7 +41,7 @@ static void prepare_print(struct query *q, struct call *call)
 static void print_item(struct query *q, const struct item *item, struct call *call)
 {
 	const struct print *print = call->state;
-	struct value value = term_value(q, &print->term, item);
+	struct value value = term_any_value(q, &print->term, item);
 
 	if (value.fault == FAULT_INVALID && !call->previous)
 		query_fail_with(q, value_fault(value));

@@ -42,7 +42,7 @@ static void take_value(struct query *q, const struct item *item, struct call *ca
 
 	if (assignment->row_count++)
 		query_fail(q, "set: more than one row came in: choose one with 'where' or 'head 1'");
-	assignment->value = value_keep(q, value_load(q, term_value(q, &assignment->term, item)));
+	assignment->value = value_keep(q, value_load(q, term_any_value(q, &assignment->term, item)));
 }
 
 static void walk_set(struct query *q, struct value input, struct call *call)

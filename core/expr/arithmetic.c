@@ -189,3 +189,19 @@ bool compare_scalars(enum operation operation, struct value left, struct value r
 
 	return isunordered(a, b) ? operation == OP_NOT_EQUAL : order_satisfies(operation, COMPARE(a, b));
 }
+
+static bool is_negative(struct value integer)
+{
+	return integer.type->plain->is_signed && (int64_t)integer.bits < 0;
+}
+
+bool compare_exactly(struct query *q, enum operation operation, struct value left, struct value right)
+{
+	if (type_is_float(left.type) || type_is_float(right.type)) {
+		convert_scalar(&left, type_builtin(q, BUILTIN_DOUBLE));
+		convert_scalar(&right, type_builtin(q, BUILTIN_DOUBLE));
+		return compare_scalars(operation, left, right);
+	}
+	return order_satisfies(operation, COMPARE(is_negative(right), is_negative(left))
+						  ?: COMPARE(left.bits, right.bits));
+}

@@ -35,6 +35,9 @@ static struct value result_of(const struct node *node, uint64_t bits)
 
 static struct value convert(const struct evaluation *run, const struct node *node, struct value value)
 {
+	if (value_own_text(value))
+		return invalid(run, node, "this is a string, not a number");
+
 	const char *problem =
 		value.fault || value.type == node->type ? NULL : convert_scalar(&value, node->type);
 
@@ -47,7 +50,7 @@ static struct value conform(const struct evaluation *run, const struct node *nod
 	if (value.fault || value.type->plain == node->type->plain || node->type == &text_type)
 		return value;
 	if (value.type == &text_type)
-		return invalid(run, node, "this is a string, not a number");
+		return convert(run, node, value);
 	if (type_is_scalar(node->type))
 		return convert(run, node, value_scalar(run->q, value));
 	return type_is_array(value.type) && type_is_array(node->type) ? value
@@ -60,8 +63,12 @@ static struct value from_scope(const struct evaluation *run, const struct node *
 
 	if (!scope)
 		return ABSENT;
-	return conform(run, node,
-		       node->kind == NODE_ITEM ? scope->item : scope->fetch(run->q, scope, node->slot));
+	if (node->kind == NODE_ITEM)
+		return conform(run, node, scope->item);
+
+	struct value value = scope->fetch(run->q, scope, node->binding.slot, node->part);
+
+	return node->binding.is_untyped ? value : conform(run, node, value);
 }
 
 /* No NULL check, so that `&((struct s *)0)->member` works. Reading the place is what fails. */
@@ -176,6 +183,35 @@ static struct value on_two_texts(const struct evaluation *run, const struct node
 	return result_of(node, order_satisfies(node->operation, strcmp(first, second)));
 }
 
+/* Beside a string, a `char *` stands for its text, and beside a number for its address. */
+static struct value comparable_with(struct query *q, struct value value, struct value other)
+{
+	if (value.fault || value_own_text(value))
+		return value;
+
+	bool has_elements = type_is_array(value.type) || type_is_pointer(value.type);
+
+	return value_own_text(other) && has_elements && type_is_byte(value.type->plain->target)
+		       ? read_text(q, value)
+		       : value_scalar(q, value);
+}
+
+static struct value compare_untyped(const struct evaluation *run, const struct node *node)
+{
+	struct value first = evaluate(run, node->operands[0]), second = evaluate(run, node->operands[1]);
+	struct value left = comparable_with(run->q, first, second),
+		     right = comparable_with(run->q, second, first);
+	const char *left_text = value_own_text(left), *right_text = value_own_text(right);
+
+	if (left_text && right_text)
+		return result_of(node, order_satisfies(node->operation, strcmp(left_text, right_text)));
+	if (!left.fault && !right.fault && !left_text && !right_text)
+		return result_of(node, compare_exactly(run->q, node->operation, left, right));
+	if (is_nothing(left) || is_nothing(right))
+		return compare_missing(node, left, right);
+	return invalid(run, node, "this compares a string with a number");
+}
+
 static struct value on_one_text(const struct evaluation *run, const struct node *node)
 {
 	struct value value = read_text(run->q, evaluate(run, node->operands[0]));
@@ -243,6 +279,8 @@ static struct value evaluate(const struct evaluation *run, const struct node *no
 		return arithmetic(run, node);
 	case NODE_COMPARE:
 		return compare(run, node);
+	case NODE_COMPARE_UNTYPED:
+		return compare_untyped(run, node);
 	case NODE_LOGICAL:
 		return logical(run, node);
 	case NODE_CONDITIONAL:

@@ -24,6 +24,9 @@ struct value value_real(struct query *q, double real);
 struct binding {
 	const struct type *type; /* which may be &text_type */
 	size_t slot; /* the caller's own number for the name */
+	bool is_untyped; /* a number for one item and a string for another; arithmetic converts it to `type`
+			  */
+	bool has_parts; /* `name.part` is the caller's too, and is untyped */
 };
 
 /*
@@ -35,9 +38,9 @@ struct scope {
 	bool (*bind)(struct query *q, const struct scope *scope, const char *name, struct binding *binding);
 	/*
 	 * While evaluating. A scalar is converted to the type that was bound. ABSENT is false, equals only
-	 * NULL, and makes any other result ABSENT.
+	 * NULL, and makes any other result ABSENT. `part` is NULL for the whole.
 	 */
-	struct value (*fetch)(struct query *q, const struct scope *scope, size_t slot);
+	struct value (*fetch)(struct query *q, const struct scope *scope, size_t slot, const char *part);
 	/* The `index`th name that `bind` knows, or NULL after the last: for suggestions. */
 	const char *(*name_at)(const struct scope *scope, size_t index);
 	void *context;

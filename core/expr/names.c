@@ -40,7 +40,7 @@ static const struct node *find_in_scope(struct parser *parser, struct token name
 	if (scope->bind && scope->bind(parser->q, scope, name.text, &binding)) {
 		struct node *node = scope_node(parser, name.start, NODE_BOUND, binding.type);
 
-		node->slot = binding.slot;
+		node->binding = binding;
 		return node;
 	}
 	if (record && type_find_member(record, name.text, &member))

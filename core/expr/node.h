@@ -32,7 +32,7 @@ enum operation {
 /* Every conversion is a node of its own, so an operator's operands have the types that it works in. */
 enum node_kind {
 	NODE_CONSTANT, /* `value`, which may be a place */
-	NODE_BOUND, /* the scope's `slot` */
+	NODE_BOUND, /* the scope's `binding` */
 	NODE_ITEM,
 
 	NODE_MEMBER,
@@ -45,6 +45,7 @@ enum node_kind {
 	NODE_TRUTH,
 	NODE_ARITHMETIC,
 	NODE_COMPARE,
+	NODE_COMPARE_UNTYPED,
 	NODE_LOGICAL,
 	NODE_CONDITIONAL,
 	NODE_COMMA,
@@ -63,8 +64,9 @@ struct node {
 	union {
 		struct value value;
 		struct member member;
-		size_t slot;
+		const char *part; /* of what is bound, or NULL */
 	};
+	struct binding binding;
 	const char *at; /* in the source */
 	uint64_t literal_size; /* of a string literal */
 	unsigned bit_size; /* of a bitfield */
@@ -147,5 +149,7 @@ double real_of(struct value value);
 const char *convert_scalar(struct value *value, const struct type *type);
 const char *calculate(enum operation operation, struct value *left, struct value right);
 bool compare_scalars(enum operation operation, struct value left, struct value right);
+/* The same for two of any types, by their true values: no negative number becomes a large one. */
+bool compare_exactly(struct query *q, enum operation operation, struct value left, struct value right);
 /* `order` is negative, zero or positive. */
 bool order_satisfies(enum operation operation, int order);

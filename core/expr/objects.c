@@ -47,11 +47,24 @@ static struct node *place_node(struct parser *parser, const char *at, enum node_
 	return node;
 }
 
+static const struct node *bound_part(struct parser *parser, const struct node *whole, struct token name)
+{
+	struct node *node = node_new(parser, whole->at, NODE_BOUND,
+				     type_builtin(parser->q, BUILTIN_LONG_LONG), whole, NULL);
+
+	node->binding = (struct binding){ node->type, whole->binding.slot, .is_untyped = true };
+	node->part = arena_strdup(parser->q->lasting, name.text);
+	node->is_place = true;
+	return node;
+}
+
 const struct node *node_member(struct parser *parser, const struct node *record, struct token name)
 {
 	struct query *q = parser->q;
 	struct member member;
 
+	if (record->binding.has_parts)
+		return bound_part(parser, record, name);
 	require_declared(parser, record);
 	if (type_is_pointer(record->type) || type_is_array(record->type))
 		record = node_dereference(parser, name.start, record);

@@ -92,14 +92,17 @@ const struct node *as_truth(struct parser *parser, const struct node *node)
 			node->type == &text_type ? node : as_scalar(parser, node), NULL);
 }
 
+static bool is_string(const struct type *type)
+{
+	return type == &text_type ||
+	       ((type_is_array(type) || type_is_pointer(type)) && type_is_byte(type->plain->target));
+}
+
 const struct node *as_text(struct parser *parser, const struct node *node)
 {
-	const struct type *type = node->type;
-
 	require_readable(parser, node);
-	if (type != &text_type &&
-	    !((type_is_array(type) || type_is_pointer(type)) && type_is_byte(type->plain->target)))
-		fail_on_type(parser, node->at, type, "is not a string");
+	if (!is_string(node->type) && !node->binding.is_untyped)
+		fail_on_type(parser, node->at, node->type, "is not a string");
 	return node;
 }
 
@@ -169,6 +172,22 @@ static const struct node *compare_text(struct parser *parser, const char *at, en
 	return node;
 }
 
+static const struct node *as_comparable(struct parser *parser, const struct node *node)
+{
+	return is_string(node->type) ? as_text(parser, node) : as_scalar(parser, node);
+}
+
+static const struct node *compare_untyped(struct parser *parser, const char *at, enum operation operation,
+					  const struct node *left, const struct node *right)
+{
+	left = as_comparable(parser, left);
+
+	struct node *node = operation_node(parser, at, operation, left, as_comparable(parser, right));
+
+	node->kind = NODE_COMPARE_UNTYPED;
+	return node;
+}
+
 /* NULL unless one of the two is a pointer. */
 static const struct type *common_pointer(struct parser *parser, const struct node *left,
 					 const struct node *right)
@@ -211,6 +230,8 @@ const struct node *node_binary(struct parser *parser, const char *at, enum opera
 		return node_repeat(parser, at, left, right);
 	if (operation == OP_AND || operation == OP_OR)
 		return operation_node(parser, at, operation, as_truth(parser, left), as_truth(parser, right));
+	if (operation >= OP_LESS && (left->binding.is_untyped || right->binding.is_untyped))
+		return compare_untyped(parser, at, operation, left, right);
 	if (operation >= OP_LESS && (left->type == &text_type || right->type == &text_type))
 		return compare_text(parser, at, operation, left, right);
 	left = as_scalar(parser, left);

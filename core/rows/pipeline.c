@@ -5,6 +5,12 @@
 #include "core/target.h"
 #include "core/types/lookup.h"
 
+struct sought_part {
+	const struct call *input;
+	const char *column, *part;
+	bool found;
+};
+
 struct pipeline {
 	const char *text;
 	struct writer *writer;
@@ -12,6 +18,7 @@ struct pipeline {
 	size_t *written_columns; /* the table's columns as the last call numbers them */
 	bool table_begun;
 	uint64_t row_count;
+	ARRAY(struct sought_part) parts;
 	jmp_buf stop;
 	struct call *stopped_by;
 	bool abandoned; /* by the writer */
@@ -175,6 +182,25 @@ static void run_calls(struct query *q, struct pipeline *pipeline, struct call *f
 			call->command->finish(q, call);
 }
 
+void pipeline_note_part(struct query *q, const struct call *input, const char *column, const char *part,
+			bool found)
+{
+	FOR_EACH_IN(sought, input->pipeline->parts) {
+		if (sought->input == input && sought->column == column && equal(sought->part, part)) {
+			sought->found |= found;
+			return;
+		}
+	}
+	PUSH(q->lasting, &input->pipeline->parts, { input, column, part, found });
+}
+
+static void notify_of_missing_parts(struct query *q, const struct pipeline *pipeline)
+{
+	FOR_EACH_IN(sought, pipeline->parts)
+		if (!sought->found)
+			query_notify(q, "no row that was looked at has %s.%s", sought->column, sought->part);
+}
+
 /* With no row at all and no way to look for one, the command did not just miss something: it failed. */
 static void fail_if_nothing_known(struct query *q, const struct pipeline *pipeline)
 {
@@ -214,6 +240,7 @@ static void execute(struct query *q, void *argument)
 	}
 	choose_columns(q, pipeline, last);
 	run_calls(q, pipeline, first);
+	notify_of_missing_parts(q, pipeline);
 	/* A document reports it once, at its end. */
 	if (!pipeline->table.section)
 		damage_report(q);

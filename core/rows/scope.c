@@ -1,6 +1,7 @@
 #include "core/rows/scope.h"
 
 #include "core/rows/order.h"
+#include "core/rows/pipeline.h"
 #include "core/rows/variables.h"
 #include "core/types/builtin.h"
 #include "core/types/lookup.h"
@@ -61,6 +62,7 @@ static const struct type *column_type(const struct row_names *names, const struc
 	if (column->kind == CELL_NUMBER || column->kind == CELL_ADDRESS)
 		declared = declared_type(names, column);
 	switch (column->kind) {
+	case CELL_NULL:
 	case CELL_NUMBER:
 	case CELL_SIGNED:
 		return declared ? declared : type_builtin(q, BUILTIN_LONG_LONG);
@@ -90,29 +92,42 @@ static bool bind(struct query *q, const struct scope *scope, const char *name, s
 						     (size_t)(variable - target_variables(q)->items) };
 	else if (column)
 		*binding = (struct binding){ column_type(names, column),
-					     (size_t)(column - names->input->columns) };
+					     (size_t)(column - names->input->columns),
+					     .is_untyped = column->kind == CELL_NULL,
+					     .has_parts = column->kind == CELL_RECORD };
 	return variable || column;
 }
 
 static bool holds_numbers(const struct column *column)
 {
-	return (column->kind >= CELL_UNSIGNED && column->kind <= CELL_TIME) || column->kind == CELL_NUMBER;
+	return column->kind <= CELL_TIME || column->kind == CELL_NUMBER;
 }
 
-static struct value fetch(struct query *q, const struct scope *scope, size_t slot)
+struct cell column_part(struct query *q, const struct call *input, const struct item *item, size_t column,
+			const char *part)
+{
+	struct cell record = item_cell(q, item, column);
+	const struct cell *found = cell_part(&record, part);
+
+	pipeline_note_part(q, input, input->columns[column].name, part, found->key || record.fault.kind);
+	return record.fault.kind ? fault_cell(record.fault) : *found;
+}
+
+static struct value fetch(struct query *q, const struct scope *scope, size_t slot, const char *part)
 {
 	const struct row_names *names = scope->context;
 
 	if (slot >= FIRST_VARIABLE_SLOT)
 		return target_variables(q)->items[slot - FIRST_VARIABLE_SLOT].value;
 
-	struct cell cell = item_cell(q, names->item, slot);
+	struct cell cell = part ? column_part(q, names->input, names->item, slot, part)
+				: item_cell(q, names->item, slot);
 
 	if (cell.fault.kind)
 		return value_from_fault(cell.fault);
 	if (cell.kind == CELL_NULL)
 		return ABSENT;
-	if (!cell_is_number(&cell) || !holds_numbers(&names->input->columns[slot]))
+	if (!cell_is_number(&cell) || !(part || holds_numbers(&names->input->columns[slot])))
 		return value_text(cell_format(q->scratch, &cell));
 	if (cell.kind == CELL_FLOAT || cell.kind == CELL_TIME)
 		return value_real(q, cell.kind == CELL_TIME ? cell_seconds(&cell) : cell.real);

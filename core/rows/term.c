@@ -21,14 +21,26 @@ struct attempt {
 	struct term term;
 };
 
+static void find_column(const struct row_names *names, struct term *term)
+{
+	const char *dot = strchrnul(term->name, '.');
+	const struct column *column =
+		column_named(names, arena_strndup(names->q->scratch, term->name, (size_t)(dot - term->name)));
+
+	if (column && (!*dot || (column->kind == CELL_RECORD && is_identifier(dot + 1)))) {
+		term->column = column;
+		term->part = *dot ? dot + 1 : NULL;
+	}
+}
+
 static void parse_attempt(struct query *q, void *argument)
 {
 	struct attempt *attempt = argument;
 	struct scope scope = scope_for_parsing(&attempt->names);
 	const struct expr *expr = attempt->parse(q, arena_strdup(q->lasting, attempt->text), &scope);
 
-	attempt->term = (struct term){ expr->text, expr->type, expr, attempt->names.input,
-				       column_named(&attempt->names, expr->text) };
+	attempt->term = (struct term){ expr->text, expr->type, expr, attempt->names.input };
+	find_column(&attempt->names, &attempt->term);
 }
 
 static struct outcome try_parsing(struct query *q, struct attempt *attempt)
@@ -140,12 +152,22 @@ struct term_list terms_parse(struct query *q, const struct call *call, const cha
 	return terms;
 }
 
-struct value term_value(struct query *q, const struct term *term, const struct item *item)
+struct value term_any_value(struct query *q, const struct term *term, const struct item *item)
 {
 	struct row_names names = { q, term->input, item };
 	struct scope scope = scope_for_evaluating(&names);
 
 	return expr_evaluate(q, term->expr, &scope);
+}
+
+struct value term_value(struct query *q, const struct term *term, const struct item *item)
+{
+	struct value value = term_any_value(q, term, item);
+
+	if (value_own_text(value) && term->type != &text_type)
+		return value_from_fault(
+			fault_printf(q, FAULT_INVALID, "%s is a string, not a number", term->name));
+	return value;
 }
 
 static struct cell contents_cell(struct query *q, struct value value)
@@ -160,9 +182,13 @@ static struct cell place_cell(struct query *q, struct value value)
 
 struct cell term_cell(struct query *q, const struct term *term, const struct item *item)
 {
-	if (term->column)
-		return item_cell(q, item, (size_t)(term->column - term->input->columns));
-	return contents_cell(q, term_value(q, term, item));
+	if (!term->column)
+		return contents_cell(q, term_any_value(q, term, item));
+
+	size_t column = (size_t)(term->column - term->input->columns);
+
+	return term->part ? column_part(q, term->input, item, column, term->part)
+			  : item_cell(q, item, column);
 }
 
 static enum cell_kind kind_for(const struct type *type)
@@ -185,6 +211,14 @@ static enum cell_kind kind_for(const struct type *type)
 	}
 }
 
+/* A record's part may be of any kind, which CELL_NULL stands for. */
+static enum cell_kind kind_of_term(const struct term *term)
+{
+	if (term->part)
+		return CELL_NULL;
+	return term->column ? term->column->kind : kind_for(term->type);
+}
+
 struct column *term_columns(struct query *q, const struct call *call, struct term_list terms, size_t extra)
 {
 	struct column *columns = NEW_ARRAY(q->lasting, struct column, terms.count + extra + 1);
@@ -197,10 +231,9 @@ struct column *term_columns(struct query *q, const struct call *call, struct ter
 				query_fail_usage(q, "%s: two columns are named %s: rename one with 'as NAME'",
 						 call->command->name, term->name);
 		/* A member that is shown under its own name keeps its type for later stages. */
-		columns[i] =
-			(struct column){ term->name, term->column ? term->column->kind : kind_for(term->type),
-					 .yields_to_member =
-						 !term->column && equal(term->name, term->expr->text) };
+		columns[i] = (struct column){ term->name, kind_of_term(term),
+					      .yields_to_member =
+						      !term->column && equal(term->name, term->expr->text) };
 	}
 	return columns;
 }

@@ -12,7 +12,8 @@ struct term {
 	const struct type *type;
 	const struct expr *expr;
 	const struct call *input; /* NULL at the start of a pipeline */
-	const struct column *column; /* if it is nothing but a column's name */
+	const struct column *column; /* if it is nothing but a column's name, or that and `.part` */
+	const char *part;
 };
 
 struct term_list {
@@ -38,6 +39,8 @@ struct word_list split_at_commas(struct query *q, const struct call *call, const
 
 /* `item` is NULL at the start of a pipeline. */
 struct value term_value(struct query *q, const struct term *term, const struct item *item);
+/* The same, but what is untyped, such as a record's part, may turn out to be a string. */
+struct value term_any_value(struct query *q, const struct term *term, const struct item *item);
 struct cell term_cell(struct query *q, const struct term *term, const struct item *item);
 
 /* Columns that are named after the terms, with room for `extra` more. Their cells are given. */

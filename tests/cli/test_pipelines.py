@@ -209,3 +209,26 @@ def test_variables_last_from_command_to_command():
 def test_watch_gives_a_line_of_json_each_round(tasks):
     lines = run("--json", SAMPLE, "watch --interval 0 --times 3 ps | count").stdout.splitlines()
     assert [json.loads(line)["rows"] for line in lines] == [[{"count": len(tasks)}]] * 3
+
+
+LAST_RECORDS = "trace --crashed --last 10"
+
+
+def test_part_of_a_record_column():
+    texts = [row["fields"].get("text") for row in rows(SAMPLE, LAST_RECORDS)]
+    assert "lab marker" in texts and None in texts
+    assert column(f"{LAST_RECORDS} | select fields.text", "fields.text") == texts
+    assert column(f"{LAST_RECORDS} | select fields.text as t | where t", "t") == [text for text in texts if text]
+    assert column(f'{LAST_RECORDS} | where fields.text == "lab marker" | count', "count") == [1]
+    assert column(f"{LAST_RECORDS} | where fields.text == NULL | count", "count") == [texts.count(None)]
+
+
+@pytest.mark.parametrize("stage", ["where fields.text == 1", "where fields.text + 1", "member fields.text",
+                                   "list fields.text task_struct sibling"])
+def test_part_that_is_text_is_never_taken_for_a_number(stage):
+    assert "a string" in run(SAMPLE, f"{LAST_RECORDS} | {stage}", status=FAILED).stderr
+
+
+def test_misspelt_part_gets_a_notice():
+    assert "no row that was looked at has fields.txet" in run(SAMPLE, f"{LAST_RECORDS} | where fields.txet").stderr
+    assert not run(SAMPLE, f"{LAST_RECORDS} | where fields.text").stderr

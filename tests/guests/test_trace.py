@@ -357,3 +357,15 @@ def test_details_say_what_to_try(lab):
     addresses = re.findall(r"0x\w+", ambiguous["detail"])
     assert addresses == [hex(address) for address, _, name, _ in symbols if name == "c_next"]
     assert (True, None) in verdicts(lab, addresses)
+
+
+@pytest.mark.parametrize("condition, pattern", [
+    ("fields.next_pid == 1", r" next_pid=1 "),
+    ('fields.next_comm == "init" && fields.prev_pid', r" prev_pid=[1-9].* next_comm=init "),
+    ('event == "open" && fields.dfd < 0', r"^open: .* dfd=-"),
+    ('matches(fields.name, "/data/*")', r' name="/data/'),
+])
+def test_where_on_a_field(lab, condition, pattern):
+    expected = [kernel_heading(record) for record in kernel_records(lab.truth("tracing/events/trace"))
+                if re.search(pattern, record["body"])]
+    assert expected and [heading(row) for row in lab.rows(f"trace --instance events | where {condition}")] == expected
