@@ -153,6 +153,31 @@ static void damage_is_not_the_end_of_a_stack(struct query *q, struct kit *kit)
 	assert_stack(q, first, "*inner", FAULT_EXCLUDED);
 }
 
+/* init_task, with two pages of stack, is the only task. The stack of another lies just above. */
+static void a_chain_may_not_leave_its_tasks_stack(struct query *q, struct kit *kit)
+{
+	uint32_t word = kit_int(&kit->btf, "unsigned long", 8, false);
+	uint32_t context = kit_struct(&kit->btf, "cpu_context", 8, FIELDS({ "sp", word, 0 }));
+	uint32_t thread = kit_struct(&kit->btf, "thread_struct", 8, FIELDS({ "cpu_context", context, 0 }));
+	uint64_t task = kit_alloc(kit, 16), bottom = kit_alloc_pages(kit, 2),
+		 own = bottom + 2 * KIT_PAGE - 0x200;
+	uint64_t foreign = make_kernel(q, kit, true), stale = put_record(kit, own - 0x80, 0, inside(ENTRY));
+	struct frame first = stopped_at(inside(INNER), own, 0);
+	struct stack stack;
+
+	kit_struct(&kit->btf, "task_struct", 16, FIELDS({ "stack", word, 0 }, { "thread", thread, 8 }));
+	kit_symbol(kit, "init_task", 'D', task);
+	put_record(kit, task, bottom, own);
+	register_set(&first.registers, ARM64_SP, own);
+	for (const uint64_t *next = (const uint64_t[]){ foreign, stale, 0 }; *next; next++) {
+		put_record(kit, own, *next, inside(OUTER));
+		assert_stack(q, first, "*inner outer entry", FAULT_NONE);
+		assert_fault(CAPTURE_FAULT(q, stack = unwind_from(q, global(q, "init_task"), first)),
+			     FAULT_CORRUPT);
+		assert_int_equal(stack.frames.count, 2);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -160,6 +185,7 @@ int main(void)
 		ON_X86_64(an_exception_is_crossed_before_6_13),
 		ON_X86_64(an_exception_is_crossed_since_6_13),
 		ON_X86_64(damage_is_not_the_end_of_a_stack),
+		ON_X86_64(a_chain_may_not_leave_its_tasks_stack),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

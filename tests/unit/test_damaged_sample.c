@@ -152,6 +152,57 @@ static void a_task_with_a_page_of_zeros_is_no_task(void **state)
 	assert_int_equal(count_lost_rows(TASKS), 1);
 }
 
+static uint64_t task_number(const char *pipeline, const char *member)
+{
+	const char *rows =
+		sound_rows(arena_printf(kit_arena(), "%s | select (unsigned long)%s", pipeline, member));
+
+	return strtoull(next_line(rows), NULL, 0);
+}
+
+/* It sleeps as deep as PID 3 does, so its frames would unwind in their place. */
+static uint64_t stack_like_that_of_pid_3(void)
+{
+	return task_number("ps | where pid > 3 && (thread.sp - " PID_3 "->thread.sp) % 0x4000 == 0 | head 1",
+			   "thread.sp");
+}
+
+static void a_saved_frame_on_the_next_stack_is_refused(void **state)
+{
+	set_word("&" PID_3 "->thread.sp", task_number("ps 4", "thread.sp"));
+	assert_holds(damaged_in(INQUEST_JSON, "bt 3", INQUEST_PARTIAL), "is not on its stack");
+	assert_same_rows("bt 4", INQUEST_COMPLETE);
+}
+
+static void a_stack_that_is_mapped_to_another_is_refused(void **state)
+{
+	struct translation own = walk_to(number_of(PID_3 "->thread.sp"));
+	uint64_t entry = htole64(walk_to(stack_like_that_of_pid_3()).physical / KIT_PAGE * KIT_PAGE | 1);
+
+	memcpy(wounds_edit(&wounds, own.levels[own.level_count - 1].address), &entry, sizeof(entry));
+	assert_holds(damaged_in(INQUEST_JSON, "bt 3", INQUEST_PARTIAL), "holds another task's frames");
+}
+
+static void a_cpu_does_not_lend_its_stack_to_another_task(void **state)
+{
+	const char *crashed = "bt --crashed";
+	uint64_t cpu = task_number(crashed, "thread_info.cpu");
+
+	set_word(arena_printf(kit_arena(), "&per_cpu(runqueues, %" PRIu64 ").curr", cpu),
+		 number_of(arena_printf(kit_arena(), "per_cpu(runqueues, %" PRIu64 ").idle", cpu)));
+	/* It looks just like a switch that is under way. */
+	assert_null(strstr(damaged_in(INQUEST_JSON, crashed, INQUEST_COMPLETE), "\"guessed\":false"));
+	assert_holds(damaged_in(INQUEST_JSON, crashed, INQUEST_COMPLETE), "\"guessed\":true");
+}
+
+static void the_pid_table_does_not_lead_to_another_task(void **state)
+{
+	set_word("&" PID_3 "->tasks.next", 0);
+	set_word("&" PID_3 "->tasks.prev", 0);
+	overwrite(number_of("&" PID_3 "->pid"), &(uint32_t){ htole32(1) }, 4);
+	assert_int_equal(count_lost_rows(TASKS), 1);
+}
+
 static void a_module_without_a_name_is_no_module(void **state)
 {
 	set_word("&container_of(modules.next, struct module, list)->name", 0);
@@ -390,6 +441,10 @@ int main(void)
 		TEST(a_task_list_that_loops_loses_no_task),
 		TEST(tasks_between_two_breaks_are_found_by_their_pids),
 		TEST(a_task_with_a_page_of_zeros_is_no_task),
+		TEST(a_saved_frame_on_the_next_stack_is_refused),
+		TEST(a_stack_that_is_mapped_to_another_is_refused),
+		TEST(a_cpu_does_not_lend_its_stack_to_another_task),
+		TEST(the_pid_table_does_not_lead_to_another_task),
 		TEST(a_module_without_a_name_is_no_module),
 		TEST(kallsyms_loses_only_the_blocks_that_are_hit),
 		TEST(damaged_kallsyms_is_found_without_the_note),

@@ -1,6 +1,7 @@
 #include "walkers/linux/arch/x86_64.h"
 
 #include "walkers/linux/boot/vmcoreinfo.h"
+#include "walkers/linux/stack/owner.h"
 
 /* Where the direct map starts unless it is randomised. */
 #define DIRECT_MAP_4_LEVELS 0xffff888000000000
@@ -138,11 +139,15 @@ static struct fault sleeping_frame(struct query *q, struct value task, struct fr
 	struct value saved = value_load(q, GET(q, task, task_struct, "thread.sp"));
 
 	/* A task is several pages long, and a dump may have lost the last but kept the stack. */
-	if (!fault_is_about_memory(value_fault(saved)) || !search_switch_frame(q, task, frame))
-		return read_switch_frame(q, saved, frame);
-	value_check(q, saved);
-	frame->guessed = true;
-	return NO_FAULT;
+	if (fault_is_about_memory(value_fault(saved)) && search_switch_frame(q, task, frame)) {
+		value_check(q, saved);
+		frame->guessed = true;
+		return NO_FAULT;
+	}
+	struct fault fault = read_switch_frame(q, saved, frame);
+
+	/* A task that has never run has saved nothing itself. */
+	return fault.kind || frame->interrupted ? fault : check_saved_registers(q, task, saved.bits);
 }
 
 static bool in_user_mode(const struct registers *registers)

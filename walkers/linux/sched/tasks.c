@@ -70,9 +70,10 @@ static void follow_pid_table(struct query *q, struct task_table *table)
 {
 	FOR_EACH(pid, iterate_idr(q, GET(q, global(q, "init_pid_ns"), pid_namespace, "idr"))) {
 		struct value link = GET(q, pid.value, pid, "tasks[0].first");
+		struct value task = CONTAINER_OF(q, link, task_struct, "pid_links[0]");
 
 		if (value_is_set(q, link))
-			add_task(q, table, CONTAINER_OF(q, link, task_struct, "pid_links[0]"));
+			add_task(q, table, confirmed(q, task, GET(q, task, task_struct, "pid"), pid.index));
 	}
 }
 

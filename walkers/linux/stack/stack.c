@@ -2,10 +2,10 @@
 #include "walkers/linux/live/live.h"
 #include "walkers/linux/sched/cpus.h"
 #include "walkers/linux/sched/tasks.h"
+#include "walkers/linux/stack/owner.h"
 
 /* A full 64 KiB stack of the smallest frames. */
 #define MAX_FRAMES 4096
-#define MAX_STACK_SIZE (64 * KIB)
 
 bool is_kernel_code(struct query *q, uint64_t address)
 {
@@ -25,9 +25,20 @@ static bool seen_before(struct query *q, const struct stack *stack, const struct
 	return false;
 }
 
+/* Interrupts and exceptions lead to the task's own stack, and nothing leads away from it or down it. */
+static bool goes_astray(struct query *q, struct range own, const struct frame *frame,
+			const struct frame *caller)
+{
+	uint64_t from = frame_sp(q, frame), to = frame_sp(q, caller);
+
+	return is_on_stack(own, from) && (to < from || !is_on_stack(own, to)) &&
+	       !linux_arch(q)->in_user_mode(&caller->registers);
+}
+
 struct stack unwind_from(struct query *q, struct value task, struct frame first)
 {
 	const struct linux_arch *arch = linux_arch(q);
+	struct range own = task_stack_range(q, task);
 	struct shadow_stack shadow = { 0 };
 	struct stack stack = { 0 };
 
@@ -45,6 +56,9 @@ struct stack unwind_from(struct query *q, struct value task, struct frame first)
 			fault = undo_graph_hook(q, task, &shadow, &frame, &caller);
 		if (!fault.kind && (stack.frames.count == MAX_FRAMES || seen_before(q, &stack, &caller)))
 			fault = corrupt_at(frame_sp(q, &frame), "the stack loops");
+		if (!fault.kind && goes_astray(q, own, &frame, &caller))
+			fault = corrupt_at(frame_sp(q, &frame),
+					   "the next frame is not further up the task's stack");
 		if (!query_report(q, fault))
 			break;
 		caller.guessed |= frame.guessed;
@@ -65,12 +79,8 @@ struct fault cpu_frame(struct query *q, uint64_t cpu, struct frame *first)
 static struct fault sleeping_frame(struct query *q, struct value task, struct frame *first)
 {
 	struct fault fault = linux_arch(q)->sleeping_frame(q, task, first);
-	uint64_t bottom;
 
-	if (!fault.kind && value_peek(q, GET(q, task, task_struct, "stack"), &bottom) &&
-	    frame_sp(q, first) - bottom > MAX_STACK_SIZE)
-		return broken_link(q, task.bits, "the task's saved frame is not on its stack");
-	return fault;
+	return fault.kind ? fault : check_saved_frame(q, task, frame_sp(q, first));
 }
 
 static bool find_first_frame(struct query *q, struct value task, struct frame *first)
@@ -90,7 +100,13 @@ static struct stack unwind_task(struct query *q, struct value task)
 {
 	struct frame first;
 
-	return find_first_frame(q, task, &first) ? unwind_from(q, task, first) : (struct stack){ 0 };
+	if (!find_first_frame(q, task, &first))
+		return (struct stack){ 0 };
+
+	struct stack stack = unwind_from(q, task, first);
+
+	query_report(q, check_running_stack(q, task, &stack));
+	return stack;
 }
 
 bool task_first_frame(struct query *q, struct value task, struct frame *first)

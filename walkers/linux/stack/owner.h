@@ -1,0 +1,23 @@
+/* Whose stack an address is on. Damage that leads from one task's stack to another's unwinds without a fault.
+ */
+#pragma once
+
+#include "walkers/linux/stack/stack.h"
+
+/* Empty if its place or its size cannot be read. */
+struct range task_stack_range(struct query *q, struct value task);
+
+/* The pointer of an empty stack is at its very end. */
+static inline bool is_on_stack(struct range stack, uint64_t sp)
+{
+	return range_holds(stack, sp - 1);
+}
+
+/* These give a fault only on evidence. What they cannot read counts for nothing. */
+
+/* For the frame at which a task sleeps. */
+struct fault check_saved_frame(struct query *q, struct value task, uint64_t sp);
+/* For a port that saves registers on the stack, from `sp` up: whether its page holds another task's. */
+struct fault check_saved_registers(struct query *q, struct value task, uint64_t sp);
+/* For the stack of a task on a CPU. It becomes a guess if it ends on another task's. */
+struct fault check_running_stack(struct query *q, struct value task, struct stack *stack);
