@@ -99,15 +99,19 @@ static struct fault read_tokens(struct query *q, struct space *space,
 				const struct kallsyms_location *location, struct kallsyms *kallsyms)
 {
 	uint8_t index[2 * TOKEN_COUNT];
+	uint64_t next = location->token_table;
 	struct fault fault = space_read(space, location->token_index, index, sizeof(index));
 
 	for (size_t i = 0; i < TOKEN_COUNT && !fault.kind; i++) {
 		uint64_t address =
 			location->token_table + decode16(index + 2 * i, kallsyms->machine.big_endian);
 
+		if (address != next)
+			return corrupt_at(address, "the tokens disagree with their index");
 		fault = space_read_string(space, address, MAX_SYMBOL_NAME, &q->target->arena,
 					  &kallsyms->tokens[i]);
 		kallsyms->token_lengths[i] = fault.kind ? 0 : strlen(kallsyms->tokens[i]);
+		next += kallsyms->token_lengths[i] + 1;
 	}
 	return fault;
 }
@@ -251,27 +255,29 @@ void kallsyms_start(struct kallsyms *kallsyms, const struct machine *machine, si
 	kallsyms->machine = *machine;
 }
 
-struct fault kallsyms_read_head(struct query *q, struct space *space,
-				const struct kallsyms_location *location, struct kallsyms *kallsyms)
+struct fault kallsyms_read_count(struct space *space, const struct kallsyms_location *location,
+				 uint64_t *count)
 {
-	uint64_t count;
-	struct fault fault = space_read_integer(space, location->count, 4, &count);
+	struct fault fault = space_read_integer(space, location->count, 4, count);
 
 	/* Before 4.20 the count was a word. */
-	if (!fault.kind && count == 0)
-		fault = space_read_word(space, location->count, &count);
-	if (!fault.kind && (count == 0 || count > MAX_SYMBOLS))
+	if (!fault.kind && *count == 0)
+		fault = space_read_word(space, location->count, count);
+	if (!fault.kind && (*count == 0 || *count > MAX_SYMBOLS))
 		fault = corrupt_at(location->count, "the number of symbols is absurd");
-	kallsyms_start(kallsyms, &q->target->machine, count);
-	return fault.kind ? fault : read_tokens(q, space, location, kallsyms);
+	return fault;
 }
 
 struct fault kallsyms_open(struct query *q, struct space *space, const struct kallsyms_location *location,
 			   struct symbol_table **table)
 {
 	struct kallsyms *kallsyms = NEW(&q->target->arena, struct kallsyms);
-	struct fault fault = kallsyms_read_head(q, space, location, kallsyms);
+	uint64_t count = 0;
+	struct fault fault = kallsyms_read_count(space, location, &count);
 
+	kallsyms_start(kallsyms, &q->target->machine, count);
+	if (!fault.kind)
+		fault = read_tokens(q, space, location, kallsyms);
 	if (!fault.kind)
 		fault = read_names(q, space, location, kallsyms);
 	if (!fault.kind)

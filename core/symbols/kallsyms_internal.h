@@ -46,9 +46,8 @@ static inline size_t kallsyms_take_length(const struct kallsyms *kallsyms, const
 	return length;
 }
 
-/* Reads the count and the tokens. */
-struct fault kallsyms_read_head(struct query *q, struct space *space,
-				const struct kallsyms_location *location, struct kallsyms *kallsyms);
+struct fault kallsyms_read_count(struct space *space, const struct kallsyms_location *location,
+				 uint64_t *count);
 /* Sets the base, and the first encoding that these tables can be in. */
 struct fault kallsyms_possible_encodings(struct space *space, const struct kallsyms_location *location,
 					 struct kallsyms *kallsyms, enum encoding *last);

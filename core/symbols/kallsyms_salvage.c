@@ -5,111 +5,98 @@
  */
 #include "core/base/bytes.h"
 #include "core/damage.h"
-#include "core/symbols/kallsyms_internal.h"
+#include "core/symbols/kallsyms_rebuild.h"
 
 /* A few symbols share the address that is stored as 0. This many zeros are a hole. */
 #define HOLE_SIZE 256
 /* The kernel's image is far smaller. */
 #define MAX_REACH GIB
+#define BASE_ALIGNMENT 256
+#define TYPE_LETTERS "AaBbCDdGgiNnRrSsTtuVvWw?"
 
 struct salvage {
 	struct query *q;
 	struct kallsyms *kallsyms;
-	size_t count, block_count;
-	size_t names_size; /* up to the markers, once they are found */
-	const uint8_t *markers;
-	size_t marker_width, address_width;
+	struct name_blocks blocks;
+	size_t count, address_width;
 	bool *has_name, *has_address; /* for each symbol */
 };
-
-static uint64_t marker(const struct salvage *salvage, size_t block)
-{
-	return decode(salvage->markers + block * salvage->marker_width, salvage->marker_width,
-		      salvage->kallsyms->machine.big_endian);
-}
-
-/* Some may be damaged themselves, which costs the blocks on either side. */
-static bool are_markers(const struct salvage *salvage)
-{
-	size_t misfits = 0;
-
-	if (marker(salvage, 0))
-		return false;
-	for (size_t block = 1; block < salvage->block_count; block++) {
-		uint64_t step = marker(salvage, block) - marker(salvage, block - 1);
-
-		misfits += step < MIN_MARKER_STEP || step > MAX_MARKER_STEP;
-		if (misfits > MIN(2 + block / 8, (salvage->block_count - 1) / 2))
-			return false;
-	}
-	return true;
-}
-
-static bool find_markers(struct salvage *salvage)
-{
-	size_t size = salvage->names_size;
-
-	for (size_t at = ROUND_UP(2 * salvage->count, 4); at < size; at += 4) {
-		for (size_t width = 4; width <= salvage->kallsyms->machine.word_size; width *= 2) {
-			salvage->markers = salvage->kallsyms->names + at;
-			salvage->marker_width = width;
-			salvage->names_size = at;
-			if (width * salvage->block_count <= size - at && are_markers(salvage))
-				return true;
-		}
-	}
-	return false;
-}
 
 static bool is_hole(const uint8_t *bytes, size_t room)
 {
 	return room >= HOLE_SIZE && is_zero(bytes, HOLE_SIZE);
 }
 
-/* Indexes the names of a block, and gives how many of them, from its first on, are sound. */
-static size_t index_block(const struct salvage *salvage, size_t block)
+/* Bytes that are no name seldom start as one does. A lost token says nothing. */
+static bool has_type_letter(const struct kallsyms *kallsyms, const uint8_t *tokens)
 {
+	return strchr(TYPE_LETTERS, kallsyms->tokens[*tokens][0]);
+}
+
+/* Indexes the names of a block that starts at `*at`. Gives how many of them, from its first on, are sound. */
+static size_t index_block(const struct salvage *salvage, size_t block, uint64_t *at)
+{
+	const struct name_blocks *blocks = &salvage->blocks;
 	struct kallsyms *kallsyms = salvage->kallsyms;
 	size_t first = block * NAMES_PER_MARKER, count = MIN(salvage->count - first, NAMES_PER_MARKER);
-	bool is_last = block + 1 == salvage->block_count;
-	uint64_t at = marker(salvage, block),
-		 end = is_last ? salvage->names_size : marker(salvage, block + 1);
+	bool is_last = block + 1 == blocks->count;
+	uint64_t next = is_last ? 0 : kallsyms_marker(blocks, block + 1), end = next ?: blocks->names_size;
+	bool end_is_known = next || (is_last && blocks->markers);
 
-	if (end > salvage->names_size)
+	if (end > blocks->names_size)
 		return 0;
 	for (size_t i = 0; i < count; i++) {
-		if (at >= end)
+		if (*at + 1 >= end)
 			return 0;
 
-		const uint8_t *entry = kallsyms->names + at;
+		const uint8_t *entry = kallsyms->names + *at;
 
 		/* The name before a hole may reach into it. */
 		if (!*entry)
-			return i && is_hole(entry, salvage->names_size - at) ? i - 1 : 0;
-		kallsyms->name_offsets[first + i] = (uint32_t)at;
+			return i && is_hole(entry, blocks->names_size - *at) ? i - 1 : 0;
+		kallsyms->name_offsets[first + i] = (uint32_t)*at;
 
 		size_t length = kallsyms_take_length(kallsyms, &entry);
 
-		at = (size_t)(entry - kallsyms->names) + length;
+		if (!end_is_known && !has_type_letter(kallsyms, entry))
+			return 0;
+		*at = (size_t)(entry - kallsyms->names) + length;
 	}
-	if (at > end || end - at >= (is_last ? 8 : 1))
+	if (*at > end || (end_is_known && end - *at >= (is_last ? 8 : 1)))
 		return 0;
-	return count - is_hole(kallsyms->names + at - 1, salvage->names_size - (at - 1));
+	return count - is_hole(kallsyms->names + *at - 1, blocks->names_size - (*at - 1));
 }
 
+/* A block without a marker starts where the one before it ended, if that was whole. */
 static size_t index_blocks(const struct salvage *salvage, bool long_lengths)
 {
-	size_t total = 0;
+	size_t total = 0, sound = NAMES_PER_MARKER;
+	uint64_t at = 0;
 
 	salvage->kallsyms->long_lengths = long_lengths;
-	for (size_t block = 0; block < salvage->block_count; block++) {
-		size_t first = block * NAMES_PER_MARKER, sound = index_block(salvage, block);
+	for (size_t block = 0; block < salvage->blocks.count; block++) {
+		size_t first = block * NAMES_PER_MARKER;
+		uint64_t marker = kallsyms_marker(&salvage->blocks, block);
 
+		at = marker ?: at;
+		sound = marker < salvage->blocks.names_size && (marker || sound == NAMES_PER_MARKER)
+				? index_block(salvage, block, &at)
+				: 0;
 		for (size_t i = 0; i < NAMES_PER_MARKER && first + i < salvage->count; i++)
 			salvage->has_name[first + i] = i < sound;
 		total += sound;
 	}
 	return total;
+}
+
+static bool has_every_token(const struct kallsyms *kallsyms, size_t index)
+{
+	const uint8_t *entry = kallsyms->names + kallsyms->name_offsets[index];
+
+	for (size_t i = kallsyms_take_length(kallsyms, &entry); i-- > 0;)
+		if (!kallsyms->token_lengths[entry[i]])
+			return false;
+	return true;
 }
 
 static void check_names(const struct salvage *salvage)
@@ -118,6 +105,8 @@ static void check_names(const struct salvage *salvage)
 
 	if (index_blocks(salvage, false) < with_long_lengths)
 		index_blocks(salvage, true);
+	for (size_t i = 0; i < salvage->count; i++)
+		salvage->has_name[i] = salvage->has_name[i] && has_every_token(salvage->kallsyms, i);
 }
 
 static uint64_t address_at(const struct salvage *salvage, size_t index)
@@ -192,18 +181,48 @@ static struct symbol symbol_of(const struct salvage *salvage, size_t index, stru
 	return symbol;
 }
 
+static bool is_named(const struct salvage *salvage, size_t index, const char *name)
+{
+	return salvage->has_name[index] && equal(symbol_of(salvage, index, salvage->q->scratch).name, name);
+}
+
+/* Its index, or the count. A kernel that lists only its code starts with _stext and ends with _einittext. */
+static size_t find_anchor(const struct salvage *salvage, const char *name)
+{
+	size_t index = 0;
+
+	if (!salvage->has_name[0] && equal(name, "_stext") &&
+	    is_named(salvage, salvage->count - 1, "_einittext"))
+		return 0;
+	while (index < salvage->count && !is_named(salvage, index, name))
+		index++;
+	return index;
+}
+
 /* If the anchor is lost too, the kernel's last symbol must at least be within reach of it. */
-static bool encoding_fits(const struct salvage *salvage, const struct kallsyms_location *location)
+static bool encoding_fits(const struct salvage *salvage, size_t anchor, uint64_t address)
 {
 	uint64_t last;
 
 	if (check_addresses(salvage, &last) <= salvage->count / 2)
 		return false;
-	for (size_t i = 0; i < salvage->count; i++)
-		if (survives(salvage, i) &&
-		    equal(symbol_of(salvage, i, salvage->q->scratch).name, location->anchor_name))
-			return address_at(salvage, i) == location->anchor_address;
-	return last - location->anchor_address < MAX_REACH;
+	if (anchor < salvage->count && salvage->has_address[anchor])
+		return address_at(salvage, anchor) == address;
+	return last - address < MAX_REACH;
+}
+
+/* The base may lie just before the count, and be lost with it. It is then what puts the anchor in its place.
+ */
+static bool fits_with_new_base(const struct salvage *salvage, size_t anchor, uint64_t address)
+{
+	struct kallsyms *kallsyms = salvage->kallsyms;
+
+	if (anchor == salvage->count)
+		return false;
+	kallsyms->base = address;
+	kallsyms->base -= address_at(salvage, anchor) - address;
+	return address - kallsyms->base < MAX_REACH && kallsyms->base % BASE_ALIGNMENT == 0 &&
+	       encoding_fits(salvage, anchor, address) && salvage->has_address[anchor];
 }
 
 static bool find_encoding(struct salvage *salvage, struct space *space,
@@ -217,10 +236,14 @@ static bool find_encoding(struct salvage *salvage, struct space *space,
 	(void)read_surviving(space, location->addresses ?: location->offsets,
 			     salvage->address_width * salvage->count, salvage->q->scratch, &addresses);
 	kallsyms->addresses = addresses;
-	if (kallsyms_possible_encodings(space, location, kallsyms, &last).kind)
-		return false;
+
+	bool lacks_base = kallsyms_possible_encodings(space, location, kallsyms, &last).kind ||
+			  (location->relative_base && !kallsyms->base);
+	size_t anchor = find_anchor(salvage, location->anchor_name);
+
 	for (; kallsyms->encoding <= last; kallsyms->encoding++)
-		if (encoding_fits(salvage, location))
+		if ((lacks_base ? fits_with_new_base : encoding_fits)(salvage, anchor,
+								      location->anchor_address))
 			return true;
 	return false;
 }
@@ -268,21 +291,24 @@ static struct symbol_table *salvage_tables(struct query *q, struct space *space,
 					   const struct kallsyms_location *location)
 {
 	struct kallsyms *kallsyms = NEW(q->scratch, struct kallsyms);
-	struct salvage salvage = { q, kallsyms, .names_size = location->token_table - location->names };
+	struct salvage salvage = { q, kallsyms };
+	size_t size = location->token_table - location->names;
+	uint64_t count;
 	uint8_t *names;
 
-	if (salvage.names_size > MAX_NAMES_SIZE || kallsyms_read_head(q, space, location, kallsyms).kind ||
-	    salvage.names_size < kallsyms->table.count)
+	kallsyms_start(kallsyms, &q->target->machine, 0);
+	if (size > MAX_NAMES_SIZE || !kallsyms_rebuild_tokens(q, space, location, kallsyms))
 		return NULL;
-	salvage.count = kallsyms->table.count;
-	salvage.block_count = ROUND_UP(salvage.count, NAMES_PER_MARKER) / NAMES_PER_MARKER;
+	(void)read_surviving(space, location->names, size, q->scratch, &names);
+	kallsyms->names = names;
+	if (kallsyms_read_count(space, location, &count).kind)
+		count = 0;
+	if (!kallsyms_find_blocks(q, kallsyms, size, count, &salvage.blocks))
+		return NULL;
+	salvage.count = kallsyms->table.count = salvage.blocks.symbol_count;
 	salvage.has_name = NEW_ARRAY(q->scratch, bool, salvage.count);
 	salvage.has_address = NEW_ARRAY(q->scratch, bool, salvage.count);
 	kallsyms->name_offsets = NEW_ARRAY(q->scratch, uint32_t, salvage.count);
-	(void)read_surviving(space, location->names, salvage.names_size, q->scratch, &names);
-	kallsyms->names = names;
-	if (salvage.block_count < 2 || !find_markers(&salvage))
-		return NULL;
 	check_names(&salvage);
 	return find_encoding(&salvage, space, location) ? gather_survivors(&salvage) : NULL;
 }

@@ -9,6 +9,7 @@
 
 #define PID_1 "container_of(init_task.tasks.next, struct task_struct, tasks)"
 #define PID_3 "container_of(init_task.tasks.next->next->next, struct task_struct, tasks)"
+#define SYMBOLS "sym --all | select address, type, name, module"
 #define TASKS "ps | sort pid"
 
 static struct inquest *sound, *damaged;
@@ -221,10 +222,50 @@ static void kallsyms_loses_only_the_blocks_that_are_hit(void **state)
 {
 	wound_kallsyms();
 	/* A page holds 1,024 addresses, or some 400 names. */
-	assert_in_range(count_lost_rows("sym --all | select address, type, name, module"), 1500, 3500);
+	assert_in_range(count_lost_rows(SYMBOLS), 1500, 3500);
 	assert_same_rows(TASKS, INQUEST_PARTIAL);
 	assert_holds(damaged_in(INQUEST_JSON, "mod", INQUEST_PARTIAL),
 		     "symbols are lost; supply its System.map");
+}
+
+/* The page also holds the base of the addresses, the last of those, and the first names. */
+static void kallsyms_outlives_the_page_of_its_count(void **state)
+{
+	lose_page(noted("kallsyms_num_syms"), FAULT_TRUNCATED);
+	assert_in_range(count_lost_rows(SYMBOLS), 256, 1600);
+}
+
+/* They follow the names, and take 4 bytes for each 256 symbols. */
+static uint64_t find_markers(void)
+{
+	uint64_t at = noted("kallsyms_names");
+
+	for (size_t i = 0; i < sound->target.main.symbols->count; i++) {
+		uint8_t length;
+
+		assert_int_equal(inquest_read(sound, at, &length, 1), INQUEST_COMPLETE);
+		at += 1 + length;
+	}
+	return ROUND_UP(at, 8);
+}
+
+static void kallsyms_outlives_its_markers(void **state)
+{
+	overwrite(find_markers() - 1000, (uint8_t[KIT_PAGE]){ 0 }, KIT_PAGE);
+	assert_in_range(count_lost_rows(SYMBOLS), 50, 150);
+}
+
+static void the_last_markers_still_lead_past_a_hole(void **state)
+{
+	overwrite(find_markers() - 500, (uint8_t[1000]){ 0 }, 1000);
+	zero_page(noted("kallsyms_names") + 200 * KIT_PAGE);
+	assert_in_range(count_lost_rows(SYMBOLS), 300, 1000);
+}
+
+static void a_lost_token_shortens_no_name(void **state)
+{
+	overwrite(noted("kallsyms_token_table"), (uint8_t[10]){ 0 }, 10);
+	assert_in_range(count_lost_rows(SYMBOLS), 1, 20000);
 }
 
 static void damaged_kallsyms_is_found_without_the_note(void **state)
@@ -447,6 +488,10 @@ int main(void)
 		TEST(the_pid_table_does_not_lead_to_another_task),
 		TEST(a_module_without_a_name_is_no_module),
 		TEST(kallsyms_loses_only_the_blocks_that_are_hit),
+		TEST(kallsyms_outlives_the_page_of_its_count),
+		TEST(kallsyms_outlives_its_markers),
+		TEST(the_last_markers_still_lead_past_a_hole),
+		TEST(a_lost_token_shortens_no_name),
 		TEST(damaged_kallsyms_is_found_without_the_note),
 		TEST(an_address_in_a_lost_function_has_no_name),
 		TEST(btf_loses_only_the_records_that_are_hit),

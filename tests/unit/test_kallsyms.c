@@ -47,6 +47,7 @@ struct tables {
 	ARRAY(struct symbol) symbols;
 	struct buffer bytes;
 	struct kallsyms_location location;
+	struct range markers;
 };
 
 static void list_symbols(struct tables *tables)
@@ -129,7 +130,7 @@ static void write_names(struct tables *tables)
 				   tables->start + tables->bytes.size - tables->location.names);
 		write_name(tables, &tables->symbols.items[i]);
 	}
-	begin_table(tables);
+	tables->markers = (struct range){ begin_table(tables), markers.size };
 	buffer_append(&tables->bytes, markers.data, markers.size);
 }
 
@@ -268,6 +269,52 @@ static void check_cut(struct query *q, struct tables *tables)
 	}
 }
 
+/* Zeroes some bytes for a while. Gives how many symbols are lost; the others must be right. */
+static size_t count_lost(struct query *q, const struct tables *tables, uint64_t start, size_t size)
+{
+	struct kit *kit = OUTER(q->target->image, struct kit, image);
+	const struct symbol *right = tables->symbols.items, *end = right + tables->symbols.count;
+	struct symbol symbol;
+
+	kit_write(kit, start, arena_alloc(kit_arena(), size, 1), size);
+
+	struct symbol_table *table = kallsyms_salvage(q, require_memory(q), &tables->location);
+
+	kit_write(kit, tables->start, tables->bytes.data, tables->bytes.size);
+	if (!table)
+		fail_msg("nothing is left of the tables of %s", tables->layout->kernel);
+	for (size_t i = 0; i < table->count; i++, right++) {
+		table->get(table, i, q->scratch, &symbol);
+		while (right < end && !equal(right->name, symbol.name))
+			right++;
+		assert_true(right < end && right->address == symbol.address && right->type == symbol.type);
+	}
+	assert_int_equal(!table->omission, table->count == tables->symbols.count);
+	return tables->symbols.count - table->count;
+}
+
+static void check_rebuilt(struct query *q, struct tables *tables)
+{
+	const struct kallsyms_location *at = &tables->location;
+
+	assert_int_equal(count_lost(q, tables, at->count, at->names - at->count), 0);
+	assert_int_equal(count_lost(q, tables, tables->markers.start, tables->markers.size), 0);
+	assert_int_equal(count_lost(q, tables, at->token_index, 512), 0);
+	if (at->relative_base)
+		assert_int_equal(count_lost(q, tables, at->relative_base, tables->kit->word), 0);
+	/* The last 400 bytes of names are about 70 of them. */
+	assert_in_range(count_lost(q, tables, tables->markers.start - 400, 400 + tables->markers.size), 60,
+			75);
+	/* All but the anchor and the variables use this token. */
+	assert_int_equal(count_lost(q, tables, at->token_table + TOKEN_FOR_PREFIX + 3, 1),
+			 FUNCTION_COUNT - 1);
+}
+
+static void small_tables_are_rebuilt_from_the_others(struct query *q, struct kit *kit)
+{
+	for_each_layout(q, kit, check_rebuilt);
+}
+
 static void noted_tables_are_decoded(struct query *q, struct kit *kit)
 {
 	for_each_layout(q, kit, check_noted);
@@ -294,6 +341,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		ON_EVERY_MACHINE(noted_tables_are_decoded),
 		ON_EVERY_MACHINE(tables_are_found),
+		ON_EVERY_MACHINE(small_tables_are_rebuilt_from_the_others),
 		ON_EVERY_MACHINE(tables_of_another_boot_are_refused),
 		ON_EVERY_MACHINE(tables_that_are_not_whole_are_not_found),
 	};

@@ -70,12 +70,22 @@ struct fault open_kernel_kallsyms(struct query *q, struct symbol_table **table)
 		"CONFIG_KALLSYMS): supply its System.map with --symbols FILE");
 }
 
+/* The first names can be lost together with the base of the addresses, which a later symbol then gives. */
+static struct symbol_table *salvage_noted(struct query *q, struct kallsyms_location location)
+{
+	struct symbol_table *table = kallsyms_salvage(q, require_memory(q), &location);
+
+	location.anchor_name = "init_uts_ns";
+	location.anchor_address = vmcoreinfo_symbol(q, location.anchor_name);
+	return table || !location.anchor_address ? table : kallsyms_salvage(q, require_memory(q), &location);
+}
+
 /* It may be the note that is damaged, so its word is not the last. */
 struct symbol_table *salvage_kernel_kallsyms(struct query *q)
 {
 	struct kallsyms_location location = noted_location(q);
 	struct space *memory = require_memory(q);
-	struct symbol_table *table = location.names ? kallsyms_salvage(q, memory, &location) : NULL;
+	struct symbol_table *table = location.names ? salvage_noted(q, location) : NULL;
 	struct arena mark = *q->scratch;
 
 	if (table || !location.anchor_address)
