@@ -74,6 +74,23 @@ def report(tmp_path):
     (["Kernel panic - not syncing: hung_task: blocked tasks"], "hung_task", "kernel panic: hung_task: blocked tasks",
      "panic:hung_task-blocked-tasks"),
     (oops(NULL, "sysrq_handle_crash", "__handle_sysrq"), "sysrq", "kernel panic: sysrq triggered crash", "sysrq"),
+    (oops(NULL + "\nRIP: 0010:lookup include/linux/x.h:12 [inline]", "probe_disk", "caller"), "oops", TITLE,
+     "bad-access:probe_disk"),
+    (oops("divide_error: 0000 [#1] SMP", "scale"), "oops", "divide error in scale", "divide-error:scale"),
+    (["Linux version 6.1.0", "BUG: KMSAN: uninit-value in sum+0x12/0x40", " sum+0x12/0x40", " caller+0x12/0x40"],
+     "bug", "KMSAN: uninit-value in sum", "bad-access:sum"),
+    (oops("BUG: using smp_processor_id() in preemptible [00000000] code: sh/321", None, "dump_stack_lvl",
+          "check_preemption_disabled", "count"), "bug", "BUG: per-CPU access in preemptible code in count",
+     "preemptible:count"),
+    (oops("BUG kmalloc-64 (Not tainted): Right Redzone overwritten", None, "dump_stack_lvl", "check_bytes_and_report",
+          "check_object", "free_debug_processing", "kfree", "drop"), "bug", "BUG: corrupted slab in drop",
+     "bad-slab:drop"),
+    (oops("WARNING: SOFTIRQ-safe -> SOFTIRQ-unsafe lock order detected", None, "lock_acquire", "_raw_spin_lock",
+          "take"), "warning", "possible deadlock in take", "deadlock:take"),
+    (["Linux version 6.1.0", "BUG: workqueue lockup - pool cpus=1 node=0 flags=0x0 nice=0 stuck for 40s!"],
+     "bug", "BUG: workqueue lockup", "workqueue-lockup:no-stack"),
+    (["BUG: Bad rss-counter state mm:00000000 type:MM_ANONPAGES val:1", *CRASH], "oops", TITLE,
+     "bad-access:probe_disk"),
     (["Linux version 6.1.0", "DEBUG: all is well", "traps: a.out[12] general protection fault ip:40 sp:7f error:0"],
      "none", "no crash", None),
 ], ids=lambda value: value if isinstance(value, str) and ":" in value and " " not in value else "")
@@ -101,6 +118,27 @@ def test_logs_as_people_save_them(report, dress, ending):
     (cause,) = [row for row in found["sections"]["oopses"]["rows"] if row["cause"]]
     assert (cause["pid"], cause["cpu"], cause["comm"]) == (321, 1, "sh")
     assert found["sections"]["log"]["rows"][-1]["text"] == FATAL[0]
+
+
+@pytest.mark.parametrize("headline, pc, summary", [
+    ("BUG: unable to handle kernel NULL pointer dereference at 0000000000000040", "peek",
+     "peek dereferenced NULL, at offset 64 (0x40)."),
+    ("BUG: unable to handle kernel NULL pointer dereference at           (null)", "peek",
+     "peek dereferenced NULL, at offset 0 (0x0)."),
+    ("BUG: unable to handle kernel paging request at ffff880000001000", "peek",
+     "peek faulted on the address 0xffff880000001000."),
+    ("general protection fault, maybe for address 0x1: 0000 [#1] SMP", "peek",
+     "peek raised an exception: general protection fault."),
+    (NULL, "0x40", "Code in or below caller faulted on the address 0x40."),
+], ids=["old", "old-null", "old-paging", "maybe", "bad-call"])
+def test_what_a_log_says_of_a_bad_access(report, headline, pc, summary):
+    assert report(stamped(oops(headline, pc, "caller")))["findings"][0]["summary"] == summary
+
+
+def test_recursion_is_not_seen_in_names_that_only_begin_alike(report):
+    found = report(stamped(oops("BUG: TASK stack guard page was hit at 0000 (stack is 1..2)", "walk", "walk_dir",
+                                "walk_tree", "walk_all")))
+    assert found["findings"][0]["summary"] == "The kernel stack overflowed in walk."
 
 
 def test_pstore_parts_come_last_first(report):

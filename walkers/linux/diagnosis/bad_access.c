@@ -16,6 +16,16 @@ static const char *function_of(const struct diagnosis *diagnosis)
 	return cause->frames.count ? cause->frames.items->function : "The kernel";
 }
 
+/* After a call to a bad address, or if a line is lost, the log's first frame is only a caller. */
+static const char *faulting_code(struct query *q, const struct diagnosis *diagnosis)
+{
+	const struct complaint *cause = diagnosis->crash.cause;
+
+	if (!cause->frames.count || cause->frames.items->interrupted)
+		return function_of(diagnosis);
+	return arena_printf(q->scratch, "Code in or below %s", function_of(diagnosis));
+}
+
 /* A protection fault does not say its address, or says it only "probably". The instruction does. */
 static struct access find_access(struct query *q, const struct complaint *cause,
 				 const struct fault_site *site)
@@ -99,7 +109,7 @@ static struct finding *report_wild_access(struct query *q, struct diagnosis *dia
 	const char *name = access->pointer ? access->pointer->expression : NULL;
 
 	return add_finding(q, diagnosis, "bad_access", CERTAIN,
-			   "%s faulted on the address 0x%" PRIx64 "%s%s%s%s.", function_of(diagnosis),
+			   "%s faulted on the address 0x%" PRIx64 "%s%s%s%s.", faulting_code(q, diagnosis),
 			   access->address, name ? " through " : "", name ? name : "", meaning ? ": " : "",
 			   meaning ? meaning : "");
 }
@@ -209,14 +219,16 @@ void examine_bad_access(struct query *q, struct diagnosis *diagnosis)
 		finding = report_bad_call(q, diagnosis, site, &access);
 	else if (!access.known || !equal(cause->form->family, "bad-access"))
 		finding = add_finding(q, diagnosis, "oops", CERTAIN, "%s raised an exception: %s.",
-				      function_of(diagnosis), cause->form->title);
+				      faulting_code(q, diagnosis), cause->form->title);
 	else if (access.address < q->target->machine.page_size &&
 		 (site || (cause->frames.count && cause->frames.items->interrupted)))
 		finding = report_null_access(q, diagnosis, site, &access);
 	else
 		finding = report_wild_access(q, diagnosis, site, &access);
-	add_evidence(q, finding, "%s",
-		     trimmed(q->scratch, cause->first->text, strcspn(cause->first->text, "\n")));
+	add_evidence(q, finding, "%s", first_line(q, cause->first->text));
+	/* The address is then that of KASAN's shadow memory, and this line has the pointer's. */
+	if (complaint_find(cause, " in range [0x") && complaint_find(cause, "KASAN: "))
+		add_evidence(q, finding, "%s", first_line(q, complaint_find(cause, "KASAN: ")));
 	finding->command = "panic";
 	finding->data = RECORD(q, keyed("address", access.known ? address_cell(access.address) : NULL_CELL));
 	if (site) {

@@ -16,6 +16,10 @@ static const char helpers[] =
 	"debug_object_* debug_check_* lock_acquire lock_release lockdep_* validate_chain check_noncircular "
 	"check_prev_add "
 	"print_circular_bug print_deadlock_bug print_usage_bug mark_lock nmi_cpu_backtrace* sanitizer_cov_* "
+	"check_preemption_disabled debug_smp_processor_id this_cpu_preempt_check rwlock_bug kmsan_* kcsan_* "
+	"print_unlock_imbalance_bug print_freed_lock_bug check_irq_usage check_usage "
+	"print_bad_irq_dependency "
+	"print_trailer check_bytes_and_report check_object *_debug_processing "
 	/* Exceptions */
 	"exc_* asm_exc_* die die_body die_addr page_fault_oops do_trap do_error_trap do_page_fault "
 	"do_user_addr_fault "

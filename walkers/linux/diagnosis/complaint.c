@@ -28,6 +28,7 @@ static const struct complaint_form forms[] = {
 	  true },
 	{ "stack segment: ", "[#", "oops", "stack segment fault", "bad-access", BLAME_INNERMOST, true },
 	{ "divide error: ", "[#", "oops", "divide error", "divide-error", BLAME_INNERMOST, true },
+	{ "divide_error: ", "[#", "oops", "divide error", "divide-error", BLAME_INNERMOST, true },
 	{ "double fault", "PANIC: ", "oops", "PANIC: double fault", "double-fault", BLAME_INNERMOST, true },
 	{ " corruption", "list_add", "bug", "BUG: corrupted list", "bad-access", BLAME_INNERMOST },
 	{ " corruption", "list_del", "bug", "BUG: corrupted list", "bad-access", BLAME_INNERMOST },
@@ -49,6 +50,8 @@ static const struct complaint_form forms[] = {
 
 	{ "BUG: KASAN: ", NULL, "bug", "KASAN", "bad-access", BLAME_INNERMOST },
 	{ "BUG: KFENCE: ", NULL, "bug", "KFENCE", "bad-access", BLAME_INNERMOST },
+	{ "BUG: KMSAN: ", NULL, "bug", "KMSAN", "bad-access", BLAME_INNERMOST, .has_bare_stack = true },
+	{ "BUG: KCSAN: ", NULL, "bug", "KCSAN", "data-race", BLAME_INNERMOST, .has_bare_stack = true },
 	{ "UBSAN: ", " in ", "bug", "UBSAN", "undefined", BLAME_INNERMOST },
 	{ "BUG: scheduling while atomic", NULL, "bug", "BUG: scheduling while atomic", "sleep-in-atomic",
 	  BLAME_INNERMOST },
@@ -57,7 +60,21 @@ static const struct complaint_form forms[] = {
 	{ "BUG: Bad page state", NULL, "bug", "BUG: Bad page state", "bad-page", BLAME_INNERMOST },
 	{ "BUG: Bad page map", NULL, "bug", "BUG: Bad page map", "bad-page-map", BLAME_INNERMOST },
 	{ "BUG: spinlock ", " on CPU#", "bug", "BUG: bad spinlock", "bad-spinlock", BLAME_INNERMOST },
+	{ "BUG: rwlock ", " on CPU#", "bug", "BUG: bad rwlock", "bad-spinlock", BLAME_INNERMOST },
+	{ " (Not tainted): ", "BUG ", "bug", "BUG: corrupted slab", "bad-slab", BLAME_INNERMOST },
+	{ " (Tainted: ", "BUG ", "bug", "BUG: corrupted slab", "bad-slab", BLAME_INNERMOST },
+	{ "BUG: using ", " in preemptible", "bug", "BUG: per-CPU access in preemptible code", "preemptible",
+	  BLAME_INNERMOST },
+	{ "BUG: Bad rss-counter state", NULL, "bug", "BUG: Bad rss-counter state", "bad-rss", BLAME_NOBODY },
+	{ "BUG: workqueue lockup", NULL, "bug", "BUG: workqueue lockup", "workqueue-lockup", BLAME_NOBODY },
 	{ "WARNING: possible ", " detected", "warning", "possible deadlock", "deadlock", BLAME_INNERMOST },
+	{ " lock order detected", "WARNING: ", "warning", "possible deadlock", "deadlock", BLAME_INNERMOST },
+	{ "WARNING: bad unlock balance", NULL, "warning", "WARNING: bad unlock balance", "bad-unlock",
+	  BLAME_INNERMOST },
+	{ "WARNING: held lock freed", NULL, "warning", "WARNING: held lock freed", "lock-freed",
+	  BLAME_INNERMOST },
+	{ "BUG: Invalid wait context", NULL, "warning", "WARNING: invalid wait context", "wait-context",
+	  BLAME_INNERMOST },
 	{ "WARNING: inconsistent lock state", NULL, "warning", "inconsistent lock state", "lock-state",
 	  BLAME_INNERMOST },
 	{ "WARNING: suspicious RCU usage", NULL, "warning", "WARNING: suspicious RCU usage", "rcu-usage",
@@ -93,12 +110,23 @@ const char *complaint_find(const struct complaint *complaint, const char *text)
 	return NULL;
 }
 
+const char *first_line(struct query *q, const char *text)
+{
+	return trimmed(q->scratch, text, strcspn(text, "\n"));
+}
+
 const char *complaint_message(struct query *q, const struct complaint *complaint)
 {
-	const char *rest =
-		strstr(complaint->first->text, complaint->form->marker) + strlen(complaint->form->marker);
+	return first_line(q, strstr(complaint->first->text, complaint->form->marker) +
+				     strlen(complaint->form->marker));
+}
 
-	return trimmed(q->scratch, rest, strcspn(rest, "\n"));
+bool complaint_has_frame(const struct complaint *complaint, const char *function)
+{
+	FOR_EACH_IN(frame, complaint->frames)
+		if (is_copy_of(frame->function, function))
+			return true;
+	return false;
 }
 
 /*
@@ -111,7 +139,7 @@ static bool continues(const struct complaint *earlier, const struct complaint_fo
 	struct complaint so_far = *earlier;
 
 	so_far.end = record;
-	if (record - earlier->first > 30 || complaint_is(earlier, "panic") ||
+	if (record - earlier->first > 30 || earlier->form->blame == BLAME_NOBODY ||
 	    form->blame != BLAME_INNERMOST || equal(form->kind, "hung_task") ||
 	    (!complaint_is(earlier, "oops") && !complaint_is(earlier, "bug") &&
 	     !complaint_is(earlier, "stack_overflow")))
@@ -137,9 +165,9 @@ static void find_end(struct complaint *complaint, const struct log_record *limit
 			break;
 }
 
-static int64_t number_after(const struct complaint *complaint, const char *label)
+int64_t number_after(const char *text, const char *label)
 {
-	const char *found = complaint_find(complaint, label);
+	const char *found = text ? strstr(text, label) : NULL;
 
 	return found && isdigit((unsigned char)found[strlen(label)])
 		       ? strtoll(found + strlen(label), NULL, 10)
@@ -169,20 +197,30 @@ static void identify_task(struct query *q, struct complaint *complaint)
 		if (strstr(name, followers[i]))
 			length = MIN(length, (size_t)(strstr(name, followers[i]) - name));
 	complaint->comm = name ? arena_strndup(&q->target->arena, name, length) : NULL;
-	complaint->pid = number_after(complaint, " PID: ");
-	complaint->cpu = number_after(complaint, "CPU: ");
+	complaint->pid = number_after(complaint_find(complaint, " PID: "), " PID: ");
+	complaint->cpu = number_after(complaint_find(complaint, "CPU: "), "CPU: ");
+}
+
+/* Until 5.2, x86 wrote "at" where it now writes "address". What it gives as "maybe" may be any operand. */
+static const char *address_text(const char *line)
+{
+	static const char *const labels[] = { "address", "dereference at", "paging request at" };
+
+	for (size_t i = 0; i < COUNT_OF(labels) && !strstr(line, "maybe for address"); i++) {
+		const char *label = strstr(line, labels[i]);
+
+		if (label)
+			return label + strlen(labels[i]) + strspn(label + strlen(labels[i]), ": ");
+	}
+	return "";
 }
 
 static void find_address(struct complaint *complaint)
 {
-	const char *label =
-		complaint_is(complaint, "oops") ? strstr(complaint->first->text, "address") : NULL;
-	const char *digits =
-		label ? label + strlen("address") + strspn(label + strlen("address"), ": ") : NULL;
+	const char *text = complaint_is(complaint, "oops") ? address_text(complaint->first->text) : "";
 
-	complaint->has_address = digits && isxdigit((unsigned char)*digits);
-	if (complaint->has_address)
-		complaint->address = strtoull(digits, NULL, 16);
+	complaint->has_address = isxdigit((unsigned char)*text) || starts_with(text, "(null)");
+	complaint->address = strtoull(text, NULL, 16);
 }
 
 static void find_complaints(struct query *q, void *state)

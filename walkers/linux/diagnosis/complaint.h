@@ -21,6 +21,7 @@ struct complaint_form {
 	const char *family; /* the start of the signature, shared by symptoms of one bug */
 	enum blame blame;
 	bool fatal; /* the task, or the machine, does not survive it */
+	bool has_bare_stack; /* with no "Call Trace:" before it */
 };
 
 struct logged_frame {
@@ -30,6 +31,7 @@ struct logged_frame {
 };
 
 #define UNKNOWN_ID (-1)
+#define SECOND ((uint64_t)1000000000)
 
 struct complaint {
 	const struct complaint_form *form;
@@ -59,6 +61,19 @@ static inline bool complaint_is(const struct complaint *complaint, const char *k
 const char *complaint_message(struct query *q, const struct complaint *complaint);
 /* The first of its lines that holds `text`, from there on; or NULL. */
 const char *complaint_find(const struct complaint *complaint, const char *text);
+
+/* Whether `name` is the function, or a compiler's copy of it such as function.isra.0. */
+static inline bool is_copy_of(const char *name, const char *function)
+{
+	return starts_with(name, function) && strchr(".", name[strlen(function)]);
+}
+
+bool complaint_has_frame(const struct complaint *complaint, const char *function);
+
+/* Of a record's text, trimmed. */
+const char *first_line(struct query *q, const char *text);
+/* UNKNOWN_ID if `text` is NULL, or has no number after the label. */
+int64_t number_after(const char *text, const char *label);
 
 /* Fills in the frames from the complaint's lines. */
 void read_logged_stack(struct query *q, struct complaint *complaint);

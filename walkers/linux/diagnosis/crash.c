@@ -4,7 +4,6 @@
 #include "walkers/linux/sched/clock.h"
 #include "walkers/linux/sched/cpus.h"
 
-#define SECOND ((uint64_t)1000000000)
 /* Complaints this close to each other are taken for one event and its echoes. */
 #define BURST (10 * SECOND)
 /* A machine that was dumped from outside may have got over an older stall. */

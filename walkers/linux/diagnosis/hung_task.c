@@ -4,7 +4,6 @@
 #include "walkers/linux/diagnosis/blame.h"
 #include "walkers/linux/diagnosis/hangs.h"
 
-#define SECOND ((uint64_t)1000000000)
 #define LONG_WAIT (10 * SECOND)
 #define FRAMES_IN_CHAIN 6
 
@@ -142,8 +141,7 @@ void examine_hung_task(struct query *q, struct diagnosis *diagnosis)
 
 	add_evidence(q, finding, "%s", logged_call_chain(q, cause, helpers ? helpers - 1 : 0));
 	if (blocker)
-		add_evidence(q, finding, "the kernel says that it %.*s", (int)strcspn(blocker, "\n"),
-			     blocker);
+		add_evidence(q, finding, "the kernel says that it %s", first_line(q, blocker));
 	add_other_hung_tasks(q, cause, finding);
 	finding->command = is_log ? "panic" : "bt --blocked";
 	if (!is_log || !waits_at_write_gate(q, cause))

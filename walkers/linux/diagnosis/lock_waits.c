@@ -56,11 +56,6 @@ static void add_wait(struct query *q, struct finding *finding, const struct wait
 	add_evidence(q, finding, "%s", line.data);
 }
 
-static struct cell pid_cell(struct query *q, struct value task)
-{
-	return value_cell(q, CELL_NUMBER, GET(q, task, task_struct, "pid"));
-}
-
 /* Lists the waits that are in a cycle, or the others, and gives their PIDs. */
 static struct cell add_waits(struct query *q, struct finding *finding, const struct jam *jam, bool in_cycle)
 {
@@ -71,7 +66,7 @@ static struct cell add_waits(struct query *q, struct finding *finding, const str
 			continue;
 		if (pids.count < MAX_LISTED_TASKS)
 			add_wait(q, finding, *wait);
-		PUSH(q->scratch, &pids, pid_cell(q, (*wait)->task));
+		PUSH(q->scratch, &pids, task_pid_cell(q, (*wait)->task));
 	}
 	add_omitted(q, finding, pids.count, in_cycle ? "tasks of the cycle" : "blocked tasks");
 	return list_cell(pids.items, pids.count);
@@ -152,14 +147,14 @@ static void report_holder(struct query *q, struct diagnosis *diagnosis, const st
 	if (jam->front->next)
 		add_wait(q, finding, jam->front->next);
 	finding->command = stack_command(q, jam->object);
-	finding->data = RECORD(q, keyed("holder", pid_cell(q, jam->object)),
+	finding->data = RECORD(q, keyed("holder", task_pid_cell(q, jam->object)),
 			       keyed("lock", address_cell(jam->front->lock.bits)),
 			       keyed("blocked", add_waits(q, finding, jam, false)));
 }
 
 static void report_unknown_holder(struct query *q, struct diagnosis *diagnosis, const struct jam *jam)
 {
-	const struct holders *holders = &jam->front->holders;
+	const struct lock_holders *holders = &jam->front->holders;
 	const char *who = jam->obstacle == LOST_HOLDER ? "A task that has exited holds"
 			  : holders->readers.bits == 1 ? "A reader holds"
 						       : arena_printf(q->scratch, "%" PRIu64 " readers hold",

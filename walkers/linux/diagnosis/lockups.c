@@ -16,15 +16,6 @@ struct stall {
 	const char *detail; /* a further line of the log, or NULL */
 };
 
-static int64_t number_after(const char *text, const char *label)
-{
-	const char *found = text ? strstr(text, label) : NULL;
-
-	return found && isdigit((unsigned char)found[strlen(label)])
-		       ? strtoll(found + strlen(label), NULL, 10)
-		       : UNKNOWN_ID;
-}
-
 /* HZ is a macro, but the clock that counts jiffies knows their length. */
 static const char *format_jiffies(struct query *q, uint64_t jiffies)
 {
@@ -143,9 +134,9 @@ static void report_spinlock_holder(struct query *q, struct diagnosis *diagnosis,
 	add_evidence(q, finding, "a spinlock records no holder, but %s %s", suspect.function, suspect.reason);
 	add_evidence(q, finding, "its stack: %s", task_call_chain(q, task));
 	finding->command = arena_printf(q->scratch, "cpus | where cpu == %" PRIu64 " | bt", suspect.cpu);
-	finding->data = RECORD(q, keyed("cpu", unsigned_cell(suspect.cpu)),
-			       keyed("pid", value_cell(q, CELL_NUMBER, GET(q, task, task_struct, "pid"))),
-			       keyed("function", text_cell(suspect.function)));
+	finding->data =
+		RECORD(q, keyed("cpu", unsigned_cell(suspect.cpu)), keyed("pid", task_pid_cell(q, task)),
+		       keyed("function", text_cell(suspect.function)));
 }
 
 /* In a dump that was taken later, the CPU may have gone on to something else. */
@@ -216,9 +207,9 @@ void examine_lockup(struct query *q, struct diagnosis *diagnosis)
 					      summarise(q, &stall, crash, log_shows_spin(q, cause, top)));
 	struct spin spin = spin_in_dump(q, cause, is_own_stack ? stall.cpu : UNKNOWN_ID, crash->function);
 
-	add_evidence(q, finding, "%.*s", (int)strcspn(cause->first->text, "\n"), cause->first->text);
+	add_evidence(q, finding, "%s", first_line(q, cause->first->text));
 	if (stall.detail)
-		add_evidence(q, finding, "%.*s", (int)strcspn(stall.detail, "\n"), stall.detail);
+		add_evidence(q, finding, "%s", first_line(q, stall.detail));
 	if (is_own_stack)
 		add_evidence(q, finding, "its stack: %s", logged_call_chain(q, cause, top));
 	else if (!is_log && stall.cpu >= 0)

@@ -71,7 +71,7 @@ static bool same_place(const struct logged_frame *a, const struct logged_frame *
 struct stack_reader {
 	struct complaint *complaint;
 	struct logged_frame pc, link; /* from the registers before the trace */
-	bool in_trace;
+	bool in_trace, has_ended;
 	ARRAY(struct logged_frame) trace;
 };
 
@@ -82,8 +82,8 @@ static void read_trace_line(struct query *q, struct stack_reader *reader, const 
 	const struct logged_frame *last =
 		reader->trace.count ? &reader->trace.items[reader->trace.count - 1] : NULL;
 
-	if (!start || (start - line >= 2 && start[-2] == '?') || strstr(line, "[inline]") ||
-	    reader->trace.count == MAX_FRAMES)
+	reader->has_ended |= !start && last && reader->complaint->form->has_bare_stack;
+	if (!start || (start - line >= 2 && start[-2] == '?') || reader->trace.count == MAX_FRAMES)
 		return;
 	frame.interrupted = is_pc_line(line) || (last && is_interrupt_entry(last));
 	/* With frame pointers, the trace starts in the handler of the very exception that it reports. */
@@ -109,6 +109,8 @@ static bool read_line(struct query *q, struct stack_reader *reader, const char *
 			return false;
 		*reader = (struct stack_reader){ reader->complaint };
 	}
+	if (strstr(line, "[inline]")) /* the function that it is in has the next line */
+		return true;
 	if (strcasestr(line, "Call Trace:"))
 		reader->in_trace = true;
 	else if (reader->in_trace)
@@ -117,7 +119,7 @@ static bool read_line(struct query *q, struct stack_reader *reader, const char *
 		reader->pc = (struct logged_frame){ "" }; /* a bad address, with no name */
 	else if (is_link_register_line(line) && !parse_frame(q, line, &reader->link))
 		reader->link = (struct logged_frame){ 0 };
-	return true;
+	return !reader->has_ended;
 }
 
 /* A function that has not yet saved its link register has a caller that the trace leaves out. */
@@ -132,7 +134,7 @@ static bool trace_lacks_link(const struct stack_reader *reader, size_t next)
 void read_logged_stack(struct query *q, struct complaint *complaint)
 {
 	struct arena *arena = &q->target->arena, mark = *q->scratch;
-	struct stack_reader reader = { complaint };
+	struct stack_reader reader = { complaint, .in_trace = complaint->form->has_bare_stack };
 
 	for (const struct log_record *record = complaint->first + 1; record < complaint->end; record++)
 		if (complaint_owns(complaint, record) && !read_line(q, &reader, record->text))

@@ -1,16 +1,12 @@
 /* The causes that the kernel states itself: assertions, overflowed stacks, and panics with a message. */
 #include <stdlib.h>
 
+#include "walkers/linux/diagnosis/blame.h"
 #include "walkers/linux/diagnosis/fault_site.h"
 #include "walkers/linux/diagnosis/taints.h"
 #include "walkers/linux/mm/whatis.h"
 
 #define OUT_OF_TREE_LETTERS "OP"
-
-static const char *first_line(struct query *q, const char *text)
-{
-	return trimmed(q->scratch, text, strcspn(text, "\n"));
-}
 
 /* "prev->next should be ffff8c2fe3be9a18, but was ffff8c2fe3be8e70" */
 static void explain_addresses(struct query *q, const char *line, struct finding *finding)
@@ -68,7 +64,7 @@ void examine_stack_overflow(struct query *q, struct diagnosis *diagnosis)
 	if (!equal(crash->kind, "stack_overflow") || !crash->function)
 		return;
 	FOR_EACH_IN(frame, crash->cause->frames)
-		repeats += starts_with(frame->function, crash->function);
+		repeats += equal(plain_function_name(q, frame->function), crash->function);
 
 	struct finding *finding =
 		add_finding(q, diagnosis, "stack_overflow", CERTAIN, "The kernel stack overflowed %s %s.",
@@ -91,18 +87,10 @@ static struct finding *report_init_exit(struct query *q, struct diagnosis *diagn
 			   status >> 8 & 0xff);
 }
 
-static bool went_through(const struct complaint *complaint, const char *function)
-{
-	FOR_EACH_IN(frame, complaint->frames)
-		if (starts_with(frame->function, function))
-			return true;
-	return false;
-}
-
 static struct finding *report_sysrq(struct query *q, struct diagnosis *diagnosis,
 				    const struct complaint *cause)
 {
-	if (!went_through(cause, "write_sysrq_trigger") || !cause->comm)
+	if (!complaint_has_frame(cause, "write_sysrq_trigger") || !cause->comm)
 		return add_finding(q, diagnosis, "sysrq", CERTAIN,
 				   "The crash was asked for, with sysrq: it is no fault of the kernel.");
 	return add_finding(q, diagnosis, "sysrq", CERTAIN,

@@ -5,7 +5,7 @@
 #include "walkers/linux/sched/clock.h"
 
 /* An older kill that the machine survived is history, and no finding of its own. */
-#define RECENT (60 * (uint64_t)1000000000)
+#define RECENT (60 * SECOND)
 #define LEAST_UNACCOUNTED_KIB (64 * KIB)
 
 static const char *or_unknown(const char *text)
@@ -56,11 +56,10 @@ static void add_circumstances(struct query *q, struct finding *finding, const st
 			      const struct logged_oom *oom)
 {
 	struct cell time = number_cell(CELL_TIME, complaint->first->time);
-	const char *text = complaint->first->text;
 
 	if (!complaint_is(complaint, "oom") || oom->scope == OOM_BY_HAND || complaint->pid == UNKNOWN_ID)
-		add_evidence(q, finding, "[%s] %.*s", cell_format(q->scratch, &time),
-			     (int)strcspn(text, "\n"), text);
+		add_evidence(q, finding, "[%s] %s", cell_format(q->scratch, &time),
+			     first_line(q, complaint->first->text));
 	else
 		add_evidence(q, finding,
 			     "[%s] the allocation that failed was by %s (PID %" PRId64

@@ -69,14 +69,6 @@ static const char *as_signature(struct query *q, const char *family, const char 
 	return signature.data;
 }
 
-static bool has_frame(const struct complaint *complaint, const char *function)
-{
-	FOR_EACH_IN(frame, complaint->frames)
-		if (equal(frame->function, function))
-			return true;
-	return false;
-}
-
 static void name_panic(struct query *q, const struct complaint *panic, struct crash *crash)
 {
 	const char *message = normalise(q, complaint_message(q, panic));
@@ -128,7 +120,8 @@ static void name_after_function(struct query *q, const struct complaint *complai
 
 	crash->function = culprit.function;
 	if (!culprit.function) {
-		crash->title = arena_printf(q->scratch, "%s (no stack)", what);
+		crash->title =
+			form->blame == BLAME_NOBODY ? what : arena_printf(q->scratch, "%s (no stack)", what);
 		crash->signature = as_signature(q, form->family, "no stack");
 		return;
 	}
@@ -144,7 +137,7 @@ void name_complaint(struct query *q, const struct complaint *complaint, struct c
 	crash->kind = complaint->form->kind;
 	/* Before 5.0, sysrq crashed the machine by writing to NULL. */
 	if (strstr(complaint->first->text, "sysrq triggered crash") ||
-	    has_frame(complaint, "sysrq_handle_crash")) {
+	    complaint_has_frame(complaint, "sysrq_handle_crash")) {
 		crash->kind = crash->signature = "sysrq";
 		crash->title = "kernel panic: sysrq triggered crash";
 	} else if (complaint_is(complaint, "panic")) {

@@ -42,10 +42,15 @@ const char *call_chain(struct query *q, const struct stack *stack, const struct 
 	return chain.length ? chain.data : "no kernel stack can be read";
 }
 
+struct cell task_pid_cell(struct query *q, struct value task)
+{
+	return value_cell(q, CELL_NUMBER, GET(q, task, task_struct, "pid"));
+}
+
 const char *task_label(struct query *q, struct value task)
 {
 	struct cell comm = value_cell(q, CELL_TEXT, GET(q, task, task_struct, "comm"));
-	struct cell pid = value_cell(q, CELL_NUMBER, GET(q, task, task_struct, "pid"));
+	struct cell pid = task_pid_cell(q, task);
 
 	return arena_printf(q->scratch, "%s (PID %s)", cell_display(q, &comm), cell_display(q, &pid));
 }

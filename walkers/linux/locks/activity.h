@@ -10,6 +10,7 @@ const struct frame *working_frame(struct query *q, const struct stack *stack, co
 /* "inner < caller < its caller", for a few frames from `from` on. */
 const char *call_chain(struct query *q, const struct stack *stack, const struct frame *from);
 
+struct cell task_pid_cell(struct query *q, struct value task);
 /* "sh (PID 12)" */
 const char *task_label(struct query *q, struct value task);
 /* "sleeps in pipe_read", "runs on CPU 1", and so on. */

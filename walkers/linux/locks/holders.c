@@ -40,16 +40,17 @@ static struct value living_task(struct query *q, struct value word)
 	return set->fault.kind ? value_from_fault(set->fault) : ABSENT;
 }
 
-static struct holders owned_by(struct query *q, struct value word)
+static struct lock_holders owned_by(struct query *q, struct value word)
 {
 	struct value owner = living_task(q, word);
 	uint64_t bits;
 
-	return (struct holders){ owner, ABSENT, ABSENT,
-				 value_is_absent(owner) && value_peek(q, word, &bits) && bits > OWNER_FLAGS };
+	return (struct lock_holders){ owner, ABSENT, ABSENT,
+				      value_is_absent(owner) && value_peek(q, word, &bits) &&
+					      bits > OWNER_FLAGS };
 }
 
-static struct holders rwsem_holders(struct query *q, struct value lock)
+static struct lock_holders rwsem_holders(struct query *q, struct value lock)
 {
 	struct value count = value_load(q, GET(q, lock, rw_semaphore, "count.counter"));
 	struct value owner = value_load(q, GET(q, lock, rw_semaphore, "owner.counter"));
@@ -63,10 +64,11 @@ static struct holders rwsem_holders(struct query *q, struct value lock)
 	uint64_t readers =
 		(count.bits & low_bits(8 * q->target->machine.word_size - 1)) >> RWSEM_READER_SHIFT;
 
-	return (struct holders){ ABSENT, value_number(q, readers), readers ? living_task(q, owner) : ABSENT };
+	return (struct lock_holders){ ABSENT, value_number(q, readers),
+				      readers ? living_task(q, owner) : ABSENT };
 }
 
-struct holders lock_holders(struct query *q, enum lock_kind kind, struct value lock)
+struct lock_holders lock_holders(struct query *q, enum lock_kind kind, struct value lock)
 {
 	switch (kind) {
 	case LOCK_MUTEX:

@@ -5,7 +5,7 @@
 #include "walkers/linux/locks/wait_lists.h"
 
 /* Each is ABSENT where the lock does not record it. */
-struct holders {
+struct lock_holders {
 	struct value owner; /* a task */
 	struct value readers; /* how many hold an rwsem */
 	struct value last_reader; /* a task that took the rwsem, and may have let go of it since */
@@ -17,7 +17,7 @@ struct wait {
 	enum lock_kind kind;
 	const char *mode; /* "read" or "write", for the kinds that have both */
 	struct value lock;
-	struct holders holders;
+	struct lock_holders holders;
 	const char *function; /* that asked for the lock, or NULL */
 	struct cell waited; /* since the task last ran */
 	struct wait *next; /* the owner's own wait, or NULL */
@@ -37,7 +37,7 @@ enum wait_scope {
 };
 
 struct waits find_waits(struct query *q, enum wait_scope scope);
-struct holders lock_holders(struct query *q, enum lock_kind kind, struct value lock);
+struct lock_holders lock_holders(struct query *q, enum lock_kind kind, struct value lock);
 
 /* The `kind` in JSON, and the same for a sentence. */
 const char *lock_kind_name(enum lock_kind kind);

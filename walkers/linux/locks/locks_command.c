@@ -10,11 +10,6 @@ static const struct wait *wait_of(const struct item *item)
 	return item->context;
 }
 
-static struct cell pid_cell(struct query *q, struct value task)
-{
-	return value_cell(q, CELL_NUMBER, GET(q, task, task_struct, "pid"));
-}
-
 static struct cell name_cell(struct query *q, const struct item *item)
 {
 	return text_cell(lock_name(q, wait_of(item)));
@@ -27,11 +22,11 @@ static struct cell chain_cell(struct query *q, const struct item *item)
 	const struct wait *wait = wait_of(item), *entry = NULL;
 	ARRAY(struct cell) pids = { 0 };
 
-	PUSH(q->scratch, &pids, pid_cell(q, wait->task));
+	PUSH(q->scratch, &pids, task_pid_cell(q, wait->task));
 	for (; wait && wait != entry && !wait->holders.owner.fault && pids.count < MAX_CHAIN;
 	     wait = wait->next) {
 		entry = !entry && wait->in_cycle ? wait : entry;
-		PUSH(q->scratch, &pids, pid_cell(q, wait->holders.owner));
+		PUSH(q->scratch, &pids, task_pid_cell(q, wait->holders.owner));
 	}
 	return list_cell(pids.items, pids.count);
 }
@@ -41,18 +36,18 @@ static void walk_locks(struct query *q, struct value input, struct call *call)
 	struct waits waits = find_waits(q, call_option(call, "blocked") ? BLOCKED_TASKS : SLEEPING_TASKS);
 
 	FOR_EACH_IN(wait, waits) {
-		const struct holders *holders = &wait->holders;
+		const struct lock_holders *holders = &wait->holders;
 		const struct cell cells[] = {
 			wait->waited,
 			text_cell(lock_kind_name(wait->kind)),
 			text_cell(wait->mode),
 			value_cell(q, CELL_ADDRESS, wait->lock),
 			text_cell(wait->function),
-			pid_cell(q, holders->owner),
+			task_pid_cell(q, holders->owner),
 			value_cell(q, CELL_TEXT, GET(q, holders->owner, task_struct, "comm")),
 			bool_cell(holders->owner_is_gone),
 			value_cell(q, CELL_UNSIGNED, holders->readers),
-			pid_cell(q, holders->last_reader),
+			task_pid_cell(q, holders->last_reader),
 			bool_cell(wait->in_cycle),
 		};
 
