@@ -39,7 +39,8 @@ struct unpacking {
 	const char *folder;
 	int descriptor;
 	uint64_t size, written, room;
-	bool damaged;
+	size_t wanted; /* how much zstd needs for its next block; 0 between frames */
+	bool stopped;
 };
 
 static bool is_zstd(const struct source *file)
@@ -118,18 +119,34 @@ static void append(struct unpacking *job, const uint8_t *bytes, size_t size)
 	check_ratio(job, job->size, MAX_RATIO);
 }
 
-/* What came before the damage is kept. zstd may notice a flipped bit long after it has given it out. */
-static void stop_at_damage(struct unpacking *job, size_t error)
+static void refuse_unless_damage(const struct unpacking *job, ZSTD_ErrorCode error)
 {
-	if (ZSTD_getErrorCode(error) == ZSTD_error_frameParameter_windowTooLarge)
+	if (error == ZSTD_error_memory_allocation)
+		query_abort(job->q, "out of memory");
+	if (error == ZSTD_error_frameParameter_windowTooLarge)
 		query_fail(
 			job->q,
 			"%s needs more than the limit of 128 MiB of memory to unpack: use unzstd --long=31",
 			job->file->path);
+	if (error == ZSTD_error_dictionary_wrong)
+		query_fail(job->q, "%s was compressed with a dictionary: unpack it with unzstd -D DICTIONARY",
+			   job->file->path);
+}
+
+/* What came before the damage is kept. zstd may notice a flipped bit long after it has given it out. */
+static void stop_at_error(struct unpacking *job, size_t error)
+{
+	refuse_unless_damage(job, ZSTD_getErrorCode(error));
 	if (!job->size)
 		query_fail(job->q, "%s is a damaged zstd file (%s): copy it again", job->file->path,
 			   ZSTD_getErrorName(error));
-	job->damaged = true;
+	job->stopped = true;
+	/* A copy from a partition or a tape is padded. The frames before were whole. */
+	if (ZSTD_getErrorCode(error) == ZSTD_error_prefix_unknown) {
+		query_notify(job->q, "%s goes on with bytes that are not zstd's, after %s that is unpacked",
+			     job->file->path, format_size(job->q->scratch, job->size));
+		return;
+	}
 	damage_note(job->q, fault_printf(job->q, FAULT_CORRUPT,
 					 "%s is a damaged zstd file (%s), and even the %s that could be "
 					 "unpacked may be wrong: copy it again",
@@ -137,19 +154,19 @@ static void stop_at_damage(struct unpacking *job, size_t error)
 					 format_size(job->q->scratch, job->size)));
 }
 
-/* Unpacks one piece of the file. False if that ends inside a frame. */
-static bool unpack_piece(struct unpacking *job, ZSTD_DCtx *context, ZSTD_inBuffer *input, uint8_t *room)
+/* zstd is given a block at a time, because a call that fails does not say what it had unpacked. */
+static void unpack_piece(struct unpacking *job, ZSTD_DCtx *context, const uint8_t *packed, size_t size,
+			 uint8_t *room)
 {
-	ZSTD_outBuffer output;
-	size_t left;
+	for (ZSTD_inBuffer input = { packed }; input.pos < size;) {
+		ZSTD_outBuffer output = { room, ZSTD_BLOCKSIZE_MAX };
 
-	do {
 		query_step(job->q);
-		output = (ZSTD_outBuffer){ room, PIECE_SIZE };
-		left = ZSTD_decompressStream(context, &output, input);
-		if (ZSTD_isError(left)) {
-			stop_at_damage(job, left);
-			return true;
+		input.size = input.pos + MIN(size - input.pos, MAX(job->wanted, 1));
+		job->wanted = ZSTD_decompressStream(context, &output, &input);
+		if (ZSTD_isError(job->wanted)) {
+			stop_at_error(job, job->wanted);
+			return;
 		}
 
 		const char *foreign = job->size ? NULL : foreign_signature(room, output.pos);
@@ -157,8 +174,7 @@ static bool unpack_piece(struct unpacking *job, ZSTD_DCtx *context, ZSTD_inBuffe
 		if (foreign && !target_setting(job->q->target, "raw"))
 			query_fail(job->q, "under its zstd compression, %s is %s", job->file->path, foreign);
 		append(job, room, output.pos);
-	} while (input->pos < input->size || (left && output.pos == output.size));
-	return !left;
+	}
 }
 
 static void release_context(void *context)
@@ -170,30 +186,30 @@ static void unpack(struct unpacking *job)
 {
 	struct query *q = job->q;
 	uint8_t *packed = arena_alloc(q->scratch, 1, PIECE_SIZE),
-		*room = arena_alloc(q->scratch, 1, PIECE_SIZE);
+		*room = arena_alloc(q->scratch, 1, ZSTD_BLOCKSIZE_MAX);
 	ZSTD_DCtx *context = ZSTD_createDCtx();
-	bool whole = false;
 
 	if (!context)
 		query_abort(q, "out of memory");
 	arena_defer(q->scratch, release_context, context);
-	for (uint64_t offset = 0; offset < job->file->size && !job->damaged; offset += PIECE_SIZE) {
-		ZSTD_inBuffer input = { packed, MIN(PIECE_SIZE, job->file->size - offset) };
+	for (uint64_t offset = 0; offset < job->file->size && !job->stopped; offset += PIECE_SIZE) {
+		size_t size = MIN(PIECE_SIZE, job->file->size - offset);
 
-		if (source_read(job->file, offset, packed, input.size))
+		if (source_read(job->file, offset, packed, size))
 			query_fail(q, "cannot read %s", job->file->path);
 
-		uint64_t announced = offset ? 0 : ZSTD_getFrameContentSize(packed, input.size);
+		uint64_t announced = offset ? 0 : ZSTD_getFrameContentSize(packed, size);
 
 		if (announced < ZSTD_CONTENTSIZE_ERROR)
 			check_ratio(job, announced, MAX_RATIO);
-		whole = unpack_piece(job, context, &input, room);
+		unpack_piece(job, context, packed, size, room);
 	}
-	if (!job->size && !whole)
+	if (job->stopped || !job->wanted)
+		return;
+	if (!job->size)
 		query_fail(q, "%s is a zstd file that was cut short before any data", job->file->path);
-	if (!whole)
-		query_notify(q, "%s is cut short: its first %s could be unpacked", job->file->path,
-			     format_size(q->scratch, job->size));
+	query_notify(q, "%s is cut short: its first %s could be unpacked", job->file->path,
+		     format_size(q->scratch, job->size));
 }
 
 struct source *zstd_file_open(struct query *q, const struct source *file)

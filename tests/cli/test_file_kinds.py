@@ -104,11 +104,27 @@ def test_damaged_zstd_file_is_not_trusted(saved):
     assert "damaged zstd file" in run(saved(packed), "dump", status=PARTIAL).stderr
 
 
+def test_zstd_file_keeps_every_block_before_its_damage(saved):
+    """A wrong checksum shows only at the very end."""
+    packed = bytearray(zstd(SAMPLE.read_bytes()))
+    packed[-1] ^= 1
+    assert rows(saved(packed), "dump", status=PARTIAL) == rows(SAMPLE, "dump")
+
+
+def test_padding_after_a_zstd_file_is_no_damage(saved):
+    padded = saved(zstd(SAMPLE.read_bytes()) + bytes(512))
+    assert "not zstd's" in run(padded, "dump").stderr and rows(padded, "ps") == rows(SAMPLE, "ps")
+
+
+def test_zstd_dictionary_is_named(saved):
+    assert "unzstd -D" in run(saved(b"\x28\xb5\x2f\xfd\x01\x38\x07\x01\x00\x00"), status=FAILED).stderr
+
+
 @pytest.mark.parametrize("frame, message", [
     (repeated(b"\0", MIB, announced=1 << 40), "limit of 4096 times"),
     (repeated(b"\0", 4096 * MIB), "limit of 4096 times"),
     (repeated(b"x", 512 * MIB), "without its zeros"),
-    (b"\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00", "128 MiB of memory"),
+    (b"\x28\xb5\x2f\xfd\x00\x89\x01\x00\x00", "128 MiB of memory"),
 ], ids=["announced", "zeros", "bytes", "window"])
 def test_bomb_is_refused(saved, frame, message):
     assert message in run(saved(frame), status=FAILED).stderr
