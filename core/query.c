@@ -2,24 +2,47 @@
 
 #include <stdio.h>
 
+#include "core/base/mapped_files.h"
 #include "core/rows/escape.h"
+#include "core/running_query.h"
 #include "core/target.h"
 
 /* Far more than the largest machine needs; it ends a walk that a damaged dump has made endless. */
 #define STEP_BUDGET ((uint64_t)4000000000)
+
+static _Thread_local struct query *running;
+
+struct query *running_query(void)
+{
+	return running;
+}
+
+struct request {
+	void (*work)(struct query *, void *);
+	void *argument;
+};
+
+static void run_request(struct query *q, void *argument)
+{
+	const struct request *request = argument;
+
+	mapped_files_check(q);
+	request->work(q, request->argument);
+}
 
 enum inquest_status query_run(struct target *target, void (*work)(struct query *, void *), void *argument)
 {
 	struct arena scratch = { .exhausted = target->arena.exhausted, .owner = target };
 	struct arena lasting = scratch;
 	struct query q = { target, &scratch, &lasting, .steps_left = STEP_BUDGET };
-	struct query *outer = target->query;
+	struct query *outer = target->query, *ran_before = running;
 	struct outcome outcome = { 0 };
 
-	target->query = &q;
+	running = target->query = &q;
 	if (!outer)
 		target->query_number++;
-	query_try(&q, &outcome, work, argument);
+	query_try(&q, &outcome, run_request, &(struct request){ work, argument });
+	running = ran_before;
 	escape_into(target->error, sizeof(target->error), outcome.error ? outcome.error : "");
 	target->fault = outcome.error ? fault_at(outcome.error_kind, outcome.error_address) : NO_FAULT;
 	if (!outcome.error && outcome.faults.count)

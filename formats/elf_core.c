@@ -6,51 +6,19 @@
 #include "formats/process_core.h"
 #include "formats/segments.h"
 
-#define MAX_SEGMENTS (4 * MIB)
-#define MAX_HEADERS_SIZE (MAX_SEGMENTS * sizeof(Elf64_Phdr))
-
 struct elf_core {
 	struct image image;
 	struct segments physical;
 	bool unfinished; /* some program headers were never written */
 };
 
-static void release_elf(void *elf)
+/* libelf sees only the header, so that a damaged count of sections costs nothing. */
+static bool read_file_header(const struct source *source, GElf_Ehdr *header)
 {
-	elf_end(elf);
-}
+	Elf64_Ehdr start;
+	size_t size = MIN(sizeof(start), source->size);
 
-static Elf *open_start(struct query *q, const struct source *source, uint64_t size)
-{
-	const uint8_t *start = source_read_copy(q, source, 0, size = MIN(size, source->size));
-
-	elf_version(EV_CURRENT);
-
-	Elf *elf = start ? elf_memory((char *)start, size) : NULL;
-
-	arena_defer(&q->target->arena, release_elf, elf);
-	return elf;
-}
-
-/* A flattened file has no descriptor for libelf, so it gets the headers in memory. */
-static Elf *open_headers(struct query *q, const struct source *source)
-{
-	GElf_Ehdr header;
-
-	if (source->descriptor >= 0)
-		return elf_file_adopt(q, source->descriptor);
-
-	Elf *elf = open_start(q, source, sizeof(Elf64_Ehdr));
-
-	if (!elf || !gelf_getehdr(elf, &header))
-		return NULL;
-
-	/* A count too large for the header is in a section header, before the others or after them. */
-	uint64_t size = header.e_phnum < PN_XNUM ? header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr)
-			: header.e_shoff > header.e_phoff ? header.e_shoff + sizeof(Elf64_Shdr)
-							  : MAX_HEADERS_SIZE;
-
-	return open_start(q, source, MIN(size, MAX_HEADERS_SIZE)) ?: elf;
+	return !source_read(source, 0, &start, size) && elf_file_header(&start, size, header);
 }
 
 static struct machine machine_of(struct query *q, const struct source *source, const GElf_Ehdr *header,
@@ -70,23 +38,15 @@ static struct machine machine_of(struct query *q, const struct source *source, c
 	return machine;
 }
 
-static void read_program_headers(struct query *q, struct elf_core *core, Elf *elf)
+static void list_segments(struct query *q, struct elf_core *core, const struct program_headers *headers)
 {
-	const struct source *source = core->physical.source;
 	/* /proc/kcore gives it to what is not RAM, such as the vmalloc area. */
 	uint64_t no_address = low_bits(8 * core->image.machine.word_size);
-	size_t count = 0;
-	GElf_Phdr header;
 
-	if (elf_getphdrnum(elf, &count) != 0 || !count || count > MAX_SEGMENTS ||
-	    !gelf_getphdr(elf, 0, &header))
-		query_fail(q, "%s is an ELF core whose headers are cut short or damaged: nothing can be read",
-			   source->path);
-	for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &header); i++) {
+	for (size_t i = 0; i < headers->count; i++) {
+		GElf_Phdr header = program_header(headers, i);
+
 		core->unfinished |= header.p_type == PT_NULL;
-		if (header.p_type == PT_NOTE)
-			notes_read(q, source, (struct range){ header.p_offset, header.p_filesz },
-				   &core->image);
 		if (header.p_type == PT_LOAD && header.p_paddr != no_address)
 			PUSH(&q->target->arena, &core->physical.list,
 			     { header.p_paddr, header.p_memsz, header.p_offset, header.p_filesz });
@@ -119,10 +79,7 @@ static struct image *open_core(struct query *q, const struct source *source, boo
 
 	if (!source_starts_with(source, ELFMAG, SELFMAG))
 		return NULL;
-
-	Elf *elf = open_headers(q, source);
-
-	if (!elf || !gelf_getehdr(elf, &header))
+	if (!read_file_header(source, &header))
 		query_fail(q, "%s is an ELF file whose header is cut short or damaged", source->path);
 	if (header.e_type != ET_CORE)
 		query_fail(
@@ -143,9 +100,13 @@ static struct image *open_core(struct query *q, const struct source *source, boo
 		.dump_level = -1,
 		.census = take_census,
 	};
-	read_program_headers(q, core, elf);
 
-	struct image *process = is_firmware ? NULL : process_core_open(q, source, elf, &core->image);
+	struct program_headers headers = program_headers_read(q, source, &header);
+
+	notes_read_segments(q, source, &headers, &core->image);
+	list_segments(q, core, &headers);
+
+	struct image *process = is_firmware ? NULL : process_core_open(q, source, &headers, &core->image);
 
 	if (process)
 		return process;

@@ -8,7 +8,9 @@ struct image *kdump_open(struct query *q, const struct source *source);
 /* `description` is ARCH[@ADDRESS]. */
 struct image *raw_open(struct query *q, const struct source *source, const char *description);
 struct image *elf_core_open(struct query *q, const struct source *source);
-/* The same for a machine that runs firmware, which may be one that Linux is not read on. */
+/* The same for /proc/kcore. `page_flags` is the path of /proc/kpageflags, which need not exist. */
+struct image *kcore_memory_open(struct query *q, const struct source *file, const char *page_flags);
+/* An ELF core of a machine that runs firmware, which may be one that Linux is not read on. */
 struct image *firmware_core_open(struct query *q, const struct source *source);
 /* Zephyr's core dump, zephyr.elf itself, or anything at all if --elf names such a file. */
 struct image *zephyr_open(struct query *q, const struct source *source);

@@ -68,7 +68,7 @@ struct image *kcore_open(struct query *q, const char *path)
 		explain_refusal(q, path, errno);
 	close(descriptor);
 
-	struct image *image = elf_core_open(q, source_open(q, path));
+	struct image *image = kcore_memory_open(q, source_open(q, path), "/proc/kpageflags");
 
 	if (!image)
 		query_fail(

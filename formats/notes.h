@@ -1,7 +1,7 @@
 /* ELF notes, which kdump files carry as well. */
 #pragma once
 
-#include "formats/source.h"
+#include "formats/program_headers.h"
 
 /* The note by which a `slim` file says that its kernel was running. */
 #define UNSTOPPED_NOTE "INQUEST-LIVE"
@@ -9,5 +9,8 @@
 /* Adds the notes in a range of the source to the image, as far as they make sense, and VMCOREINFO with them.
  */
 void notes_read(struct query *q, const struct source *source, struct range range, struct image *image);
+/* The same for every segment of notes. */
+void notes_read_segments(struct query *q, const struct source *source, const struct program_headers *headers,
+			 struct image *image);
 /* Adds a copy of one note. */
 void notes_add(struct query *q, struct image *image, struct note note);

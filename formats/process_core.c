@@ -83,12 +83,13 @@ static void read_signal(struct process *process)
 	process->signal.sender = (int32_t)note_number(process, note, details, 4);
 }
 
-static void read_segments(struct query *q, struct process_core *core, Elf *elf)
+static void read_segments(struct query *q, struct process_core *core, const struct program_headers *segments)
 {
 	static const char *const perms[] = { "---", "--x", "-w-", "-wx", "r--", "r-x", "rw-", "rwx" };
-	GElf_Phdr header;
 
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+	for (size_t i = 0; i < segments->count; i++) {
+		GElf_Phdr header = program_header(segments, i);
+
 		if (header.p_type != PT_LOAD || !header.p_memsz)
 			continue;
 		PUSH(&q->target->arena, &core->memory.list,
@@ -161,24 +162,26 @@ static struct image_census take_census(struct query *q, struct image *image)
 
 /* gcore puts its notes last, so a cut file has none. Only a process has segments without physical addresses.
  */
-static bool lacks_physical_addresses(Elf *elf)
+static bool lacks_physical_addresses(const struct program_headers *segments)
 {
-	int count = 0, lacking = 0;
-	GElf_Phdr header;
+	size_t lacking = 0;
 
-	for (; gelf_getphdr(elf, count, &header); count++)
+	for (size_t i = 0; i < segments->count; i++) {
+		GElf_Phdr header = program_header(segments, i);
+
 		lacking += header.p_type == PT_LOAD && header.p_vaddr && !header.p_paddr;
-	return lacking > 2 && lacking > count / 2;
+	}
+	return lacking > 2 && lacking > segments->count / 2;
 }
 
-struct image *process_core_open(struct query *q, const struct source *source, Elf *elf,
-				const struct image *headers)
+struct image *process_core_open(struct query *q, const struct source *source,
+				const struct program_headers *segments, const struct image *headers)
 {
 	const struct note *auxv = find_note(headers, "CORE", NT_AUXV);
 	const struct note *masks = find_note(headers, "LINUX", NT_ARM_PAC_MASK);
 
 	if (headers->vmcoreinfo || headers->from_hypervisor ||
-	    !(auxv || find_note(headers, "CORE", NT_FILE) || lacks_physical_addresses(elf)))
+	    !(auxv || find_note(headers, "CORE", NT_FILE) || lacks_physical_addresses(segments)))
 		return NULL;
 
 	struct process_core *core = NEW(&q->target->arena, struct process_core);
@@ -196,7 +199,7 @@ struct image *process_core_open(struct query *q, const struct source *source, El
 	read_identity(q, process);
 	read_threads(q, process);
 	read_signal(process);
-	read_segments(q, core, elf);
+	read_segments(q, core, segments);
 	read_files(q, process);
 	merge_mappings(process);
 	process->image.virtual = segments_memory(&core->memory);

@@ -14,10 +14,10 @@
 #define MAX_FLASH_WRITE 4096
 
 /* A build for the host (native_sim) is an ordinary process. */
-static bool is_zephyr(const struct object *object)
+static bool is_zephyr(struct query *q, const struct object *object)
 {
 	Elf_Scn *table = elf_file_section(object->elf, ".symtab");
-	Elf_Data *data = elf_getdata(table, NULL);
+	Elf_Data *data = elf_file_contents(q, object->elf, table);
 	bool has_kernel = false;
 	GElf_Shdr header;
 	GElf_Sym symbol;
@@ -29,11 +29,9 @@ static bool is_zephyr(const struct object *object)
 	return has_kernel;
 }
 
-static struct object *try_elf(struct query *q, const char *path)
+static struct object *if_zephyr(struct query *q, struct object *object)
 {
-	struct object *object = path ? object_try(q, path) : NULL;
-
-	return object && is_zephyr(object) ? object : NULL;
+	return object && is_zephyr(q, object) ? object : NULL;
 }
 
 static struct machine machine_of(struct query *q, const struct object *object)
@@ -240,8 +238,10 @@ static struct image *open_snapshot(struct query *q, struct object *object, const
 
 struct image *zephyr_open(struct query *q, const struct source *source)
 {
-	struct object *object = try_elf(q, target_setting(q->target, "elf"));
-	struct object *itself = source_starts_with(source, ELFMAG, SELFMAG) ? try_elf(q, source->path) : NULL;
+	struct object *object = if_zephyr(q, object_given(q));
+	struct object *itself = source_starts_with(source, ELFMAG, SELFMAG)
+					? if_zephyr(q, object_try(q, source->path))
+					: NULL;
 	bool is_raw = target_setting(q->target, "raw");
 	struct range range;
 

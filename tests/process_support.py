@@ -1,6 +1,7 @@
 """What the tests of processes share: building programs, and asking gdb."""
 import json
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -8,6 +9,9 @@ import pytest
 from support import ROOT
 
 PROGRAMS = ROOT / "tests/programs"
+NT_AUXV, NT_FILE, AT_ENTRY = 6, 0x46494c45, 9
+ET_CORE, PT_LOAD, PT_NOTE = 4, 1, 4
+START = 0x400000
 
 # Frames that gdb infers from tail calls are not on the stack, so they are left out.
 GDB_SCRIPT = """
@@ -36,6 +40,33 @@ def build(output, source, *flags, compiler="gcc"):
     subprocess.run([tool(compiler), "-g", "-O2", "-w", "-D_GNU_SOURCE", "-pthread", "-o", output, PROGRAMS / source,
                     *flags], check=True)
     return output
+
+
+def core_for(program):
+    """A core that holds only the first page of a program that is not position-independent."""
+    data = program.read_bytes()
+    order, is_64 = "<" if data[5] == 1 else ">", data[4] == 2
+    word = "Q" if is_64 else "I"
+
+    def pack(layout, *fields):
+        return struct.pack(order + layout.replace("W", word), *fields)
+
+    def note(kind, contents):
+        return pack("III", 5, len(contents), kind) + b"CORE\0\0\0\0" + contents + bytes(-len(contents) % 4)
+
+    def segment(kind, offset, address, size):
+        flags, places = 5, (offset, address, 0, size, size)
+        return pack("II6W", kind, flags, *places, 0) if is_64 else pack("8I", kind, *places, flags, 0)
+
+    machine, _, entry = struct.unpack_from(order + "HI" + word, data, 18)
+    notes = note(NT_AUXV, pack("WW", AT_ENTRY, entry)) + note(
+        NT_FILE, pack("5W", 1, 4096, START, START + (1 << 20), 0) + bytes(program) + b"\0")
+    segments = segment(PT_NOTE, 512, 0, len(notes)) + segment(PT_LOAD, 4096, START, 4096)
+    size = 64 if is_64 else 52
+    header = data[:16] + pack("HHIWWWI6H", ET_CORE, machine, 1, 0, size, 0, 0, size, len(segments) // 2, 2, 0, 0, 0)
+    core = program.with_suffix(".core")
+    core.write_bytes(((header + segments).ljust(512, b"\0") + notes).ljust(4096, b"\0") + data[:4096])
+    return core
 
 
 def gdb(*commands, program="gdb"):

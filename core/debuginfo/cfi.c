@@ -3,7 +3,9 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "core/debuginfo/dropped.h"
 #include "core/target.h"
+#include "core/types/dwarf_walk.h"
 
 #define MAX_OPERANDS 32
 
@@ -246,6 +248,15 @@ static Dwarf_Frame *rules_at(const struct dwarf_registers *numbers, Elf *elf, Dw
 	return error ? NULL : rules;
 }
 
+static Dwarf_CFI *debug_frame(struct query *q, struct object *object)
+{
+	if (!object->debug_frame && object_dwarf(q, object)) {
+		hide_dropped_frames(q, object->debug);
+		object->debug_frame = dwarf_getcfi(object->dwarf->dwarf);
+	}
+	return object->debug_frame;
+}
+
 static Dwarf_Frame *find_rules(struct query *q, const struct dwarf_registers *numbers, struct object *object,
 			       uint64_t address)
 {
@@ -255,7 +266,7 @@ static Dwarf_Frame *find_rules(struct query *q, const struct dwarf_registers *nu
 		arena_defer(&q->target->arena, release_cfi, object->eh_frame);
 	}
 	return rules_at(numbers, object->elf, object->eh_frame, address)
-		       ?: rules_at(numbers, object->debug, dwarf_getcfi(object_dwarf(q, object)), address);
+		       ?: rules_at(numbers, object->debug, debug_frame(q, object), address);
 }
 
 struct fault cfi_step(struct query *q, struct object *object, struct space *stack, const struct frame *frame,

@@ -1,6 +1,7 @@
 /* The symbol table of an ELF file, with the letters that nm gives. */
 #include <ctype.h>
 
+#include "core/base/elf_file.h"
 #include "core/debuginfo/object.h"
 #include "core/target.h"
 
@@ -27,16 +28,16 @@ static bool holds_only_zeros(Elf *elf, const GElf_Shdr *section)
 	return !name || !(starts_with(name, ".data") || starts_with(name, ".got"));
 }
 
-/* 0 for a symbol that is not in the target's memory. */
-static char letter_of(Elf *elf, const GElf_Sym *symbol)
+/* 0 for a symbol that is not in the target's memory. `extended` is its section's number, if that is large. */
+static char letter_of(Elf *elf, const GElf_Sym *symbol, GElf_Word extended)
 {
+	size_t number = symbol->st_shndx < SHN_LORESERVE ? symbol->st_shndx : extended;
 	GElf_Shdr section;
 	char letter;
 
 	if (symbol->st_shndx == SHN_ABS)
 		letter = 'a';
-	else if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
-		 !(section.sh_flags & SHF_ALLOC))
+	else if (!gelf_getshdr(elf_getscn(elf, number), &section) || !(section.sh_flags & SHF_ALLOC))
 		return 0;
 	else if (section.sh_flags & SHF_EXECINSTR)
 		letter = 't';
@@ -102,20 +103,23 @@ struct symbol *object_symbols(struct query *q, const struct object *object, size
 	struct arena *arena = &q->target->arena;
 	Elf *elf;
 	Elf_Scn *table = choose_table(object, &elf);
-	Elf_Data *data = elf_getdata(table, NULL);
+	Elf_Data *data = elf_file_contents(q, elf, table);
+	Elf_Data *numbers = elf_file_contents(q, elf, section_of_type(elf, SHT_SYMTAB_SHNDX));
 	size_t room = data ? data->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT) : 0;
 	struct symbol *symbols = NEW_ARRAY(arena, struct symbol, room);
 	struct candidate *candidates = NEW_ARRAY(q->scratch, struct candidate, room);
 	GElf_Ehdr file;
 	GElf_Shdr header;
 	GElf_Sym entry;
+	GElf_Word extended;
 
 	*count = 0;
 	if (!gelf_getehdr(elf, &file) || !gelf_getshdr(table, &header))
 		return symbols;
-	for (size_t i = 0; i < room && gelf_getsym(data, (int)i, &entry); i++) {
+	for (size_t i = 0; i < room && gelf_getsymshndx(data, numbers, (int)i, &entry, &extended); i++) {
 		const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
-		struct symbol symbol = { entry.st_value, entry.st_size, name, letter_of(elf, &entry) };
+		struct symbol symbol = { entry.st_value, entry.st_size, name,
+					 letter_of(elf, &entry, extended) };
 
 		if (!symbol.type || !names_an_address(&entry, name))
 			continue;

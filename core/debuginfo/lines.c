@@ -2,10 +2,12 @@
 
 #include <dwarf.h>
 
+#include "core/debuginfo/dropped.h"
 #include "core/target.h"
-#include "core/types/dwarf.h"
+#include "core/types/dwarf_walk.h"
 
 #define MAX_SCOPE_DEPTH 128
+#define MAX_FUNCTION_SIZE MIB
 
 struct unit_range {
 	uint64_t start, end;
@@ -30,27 +32,37 @@ static int by_start(const void *left, const void *right)
 	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->end, b->end);
 }
 
-/* Of a unit that is split into a .dwo file, the addresses stay behind in `skeleton`. */
-static void add_ranges(struct query *q, struct line_index *index, Dwarf_Die *skeleton, const Dwarf_Die *root)
+static void add_ranges(struct query *q, struct line_index *index, struct debug_unit *unit)
 {
-	struct unit_range range = { .root = *root };
+	struct unit_range range = { .root = unit->contents };
 	Dwarf_Addr base;
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(skeleton, next, &base, &range.start, &range.end)) > 0;)
+	for (ptrdiff_t next = 0;
+	     (next = dwarf_ranges(&unit->root, next, &base, &range.start, &range.end)) > 0;) {
+		query_step(q);
 		if (range.start < range.end)
 			PUSH(&q->target->arena, &index->ranges, range);
+	}
 }
 
-static struct line_index *index_units(struct query *q, Dwarf *dwarf)
+/* Whether a function at address 0 could reach any. A kernel's tables are spared a long search. */
+static bool has_low_code(const struct line_index *index)
+{
+	FOR_EACH_IN(range, index->ranges)
+		if (range->start)
+			return range->start < MAX_FUNCTION_SIZE;
+	return false;
+}
+
+static struct line_index *index_units(struct query *q, struct debug_info *info)
 {
 	struct line_index *index = NEW(&q->target->arena, struct line_index);
-	Dwarf_Die root, split;
-	uint8_t type;
 
-	for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, &type, &root, &split) == 0;)
-		if (root.addr)
-			add_ranges(q, index, &root, type == DW_UT_skeleton && split.addr ? &split : &root);
+	for (struct debug_unit unit = { 0 }; info && debug_info_next_unit(info, &unit);)
+		add_ranges(q, index, &unit);
 	SORT(index->ranges, by_start);
+	if (info && has_low_code(index))
+		hide_dropped_lines(q, dwarf_getelf(info->dwarf));
 	return index;
 }
 
@@ -69,21 +81,23 @@ static Dwarf_Die *unit_at(const struct line_index *index, uint64_t address)
 	return low && address < index->ranges.items[low - 1].end ? &index->ranges.items[low - 1].root : NULL;
 }
 
-static bool find_scopes(Dwarf_Die *parent, uint64_t address, struct scopes *scopes, unsigned depth)
+static bool find_scopes(struct debug_info *info, Dwarf_Die *parent, uint64_t address, struct scopes *scopes,
+			unsigned depth)
 {
 	if (depth == MAX_SCOPE_DEPTH)
 		return false;
-	FOR_EACH_CHILD(child, parent) {
+	FOR_EACH_CHILD(info, child, parent) {
 		int tag = dwarf_tag(&child);
 		bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
 
-		if (tag == DW_TAG_namespace && find_scopes(&child, address, scopes, depth + 1))
+		if (tag == DW_TAG_namespace && find_scopes(info, &child, address, scopes, depth + 1))
 			return true;
-		if ((!is_function && tag != DW_TAG_lexical_block) || dwarf_haspc(&child, address) != 1)
+		if ((!is_function && tag != DW_TAG_lexical_block) || dwarf_haspc(&child, address) != 1 ||
+		    is_dropped_function(&child))
 			continue;
 		if (is_function)
 			scopes->items[scopes->count++] = child;
-		find_scopes(&child, address, scopes, depth + 1);
+		find_scopes(info, &child, address, scopes, depth + 1);
 		return true;
 	}
 	return false;
@@ -109,11 +123,12 @@ static struct source_place place_of_call(Dwarf_Die *root, Dwarf_Die *inlined)
 	return place;
 }
 
-static struct source_places look_up(struct query *q, Dwarf_Die *root, uint64_t address)
+static struct source_places look_up(struct query *q, struct debug_info *info, Dwarf_Die *root,
+				    uint64_t address)
 {
 	struct scopes scopes = { 0 };
 
-	find_scopes(root, address, &scopes, 0);
+	find_scopes(info, root, address, &scopes, 0);
 
 	size_t count = MAX(scopes.count, 1); /* assembly has lines, but may have no functions */
 	struct source_place *places = NEW_ARRAY(&q->target->arena, struct source_place, count);
@@ -144,7 +159,7 @@ struct source_places source_places_at(struct query *q, struct object *object, ui
 	struct map_entry *entry = map_insert(arena, &object->lines->known, address);
 
 	if (!entry->pointer) {
-		struct source_places places = look_up(q, root, address - object->bias);
+		struct source_places places = look_up(q, object->dwarf, root, address - object->bias);
 
 		entry->pointer = arena_copy(arena, &places, sizeof(places));
 	}

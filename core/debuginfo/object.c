@@ -7,22 +7,20 @@
 
 #include "core/base/elf_file.h"
 #include "core/base/file.h"
+#include "core/base/mapped_files.h"
 #include "core/base/text.h"
 #include "core/target.h"
 #include "core/types/btf.h"
-#include "core/types/dwarf.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_BUILD_ID_SIZE 64
+/* Sections shrink to a quarter or so. A file may pass this ratio by the allowance. */
+#define MAX_RATIO 100
+#define ALLOWANCE (256 * MIB)
 
 static void release_elf(void *elf)
 {
 	elf_end(elf);
-}
-
-static void release_dwarf(void *dwarf)
-{
-	dwarf_end(dwarf);
 }
 
 const char *build_id_text(struct arena *arena, const uint8_t *bytes, size_t size)
@@ -34,15 +32,43 @@ const char *build_id_text(struct arena *arena, const uint8_t *bytes, size_t size
 	return text_string(&text);
 }
 
+static bool is_linked(const GElf_Ehdr *header)
+{
+	return header->e_type == ET_EXEC || header->e_type == ET_DYN;
+}
+
+/* libelf and libdw decompress whatever they meet, and zstd knows no greatest ratio. */
+static bool is_bomb(Elf *elf, size_t file_size)
+{
+	uint64_t room = ALLOWANCE + (uint64_t)MAX_RATIO * file_size;
+	GElf_Chdr packed;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getchdr(section, &packed) && __builtin_sub_overflow(room, packed.ch_size, &room))
+			return true;
+	return false;
+}
+
 static struct object *adopt(struct query *q, const char *path, Elf *elf)
 {
 	struct arena *arena = &q->target->arena;
+	size_t file_size;
 	GElf_Ehdr header;
 	const void *id;
 
-	arena_defer(arena, release_elf, elf);
-	if (!elf || !gelf_getehdr(elf, &header) || (header.e_type != ET_EXEC && header.e_type != ET_DYN))
+	if (!gelf_getehdr(elf, &header) || !is_linked(&header))
 		return NULL;
+	/* When mapping fails, libelf says nothing, and goes on with a file that seems empty. */
+	if (!elf_rawfile(elf, &file_size)) {
+		query_notify(q, "%s is not used: it cannot be mapped. Is there enough memory?", path);
+		return NULL;
+	}
+	if (is_bomb(elf, file_size)) {
+		query_notify(
+			q, "%s is not used: its sections unpack to more than the limit of %d times its size",
+			path, MAX_RATIO);
+		return NULL;
+	}
 
 	struct object *object = NEW(arena, struct object);
 	ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
@@ -52,32 +78,59 @@ static struct object *adopt(struct query *q, const char *path, Elf *elf)
 	return object;
 }
 
-/* Mapped, because libdw takes whole sections, and a kernel's are hundreds of megabytes. */
-static Elf *map_file(int descriptor)
+/*
+ * Mapped, because libdw takes whole sections, and a kernel's are hundreds of megabytes. The mapping is
+ * writable, and counts against limits on memory, so it must not be made of a dump.
+ */
+static Elf *map_file(struct query *q, const char *path, int descriptor)
 {
-	elf_version(EV_CURRENT);
-	return elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
+	GElf_Ehdr header;
+
+	if (!elf_file_peek(descriptor, &header) || !is_linked(&header))
+		return NULL;
+	mapped_files_add(q, path, descriptor);
+	return elf_file_begin(q, path, descriptor, ELF_C_READ_MMAP_PRIVATE);
+}
+
+/* Merely opening a device can have effects. Files in /proc pass for regular, but have no size. */
+static bool is_plain_file(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size >= EI_NIDENT;
+}
+
+static void open_given(struct query *q, void *object)
+{
+	const char *path = target_setting(q->target, "elf");
+
+	if (path && is_plain_file(path))
+		*(struct object **)object = adopt(q, path, map_file(q, path, file_open_input(q, path)));
+}
+
+struct object *object_given(struct query *q)
+{
+	static const struct memo memo = { sizeof(struct object *), open_given };
+
+	return *(struct object **)target_memo(q, &memo);
 }
 
 struct object *object_open(struct query *q, const char *path)
 {
-	struct object *object = adopt(q, path, map_file(file_open_input(q, path)));
+	struct object *object = object_given(q);
 
-	if (!object)
-		query_fail(
-			q,
-			"%s is not a linked ELF file: give --elf the executable or the uncompressed vmlinux",
-			path);
-	return object;
+	if (object)
+		return object;
+	file_open_input(q, path); /* it may have a better reason */
+	query_fail(q, "%s is not a linked ELF file: give --elf the executable or the uncompressed vmlinux",
+		   path);
 }
 
 struct object *object_try(struct query *q, const char *path)
 {
 	struct arena *arena = &q->target->arena;
-	struct stat status;
 
-	/* Merely opening a device can have effects. Files in /proc pass for regular, but have no size. */
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size < EI_NIDENT)
+	if (!is_plain_file(path))
 		return NULL;
 
 	int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -85,7 +138,7 @@ struct object *object_try(struct query *q, const char *path)
 	if (descriptor < 0)
 		return NULL;
 
-	Elf *elf = map_file(descriptor);
+	Elf *elf = map_file(q, path, descriptor);
 
 	/* A process can have more libraries than we may have descriptors. */
 	elf_cntl(elf, ELF_C_FDDONE);
@@ -100,7 +153,11 @@ struct object *object_try(struct query *q, const char *path)
 struct object *object_from_memory(struct query *q, const char *name, void *bytes, size_t size)
 {
 	elf_version(EV_CURRENT);
-	return adopt(q, name, elf_memory(bytes, size));
+
+	Elf *elf = elf_memory(bytes, size);
+
+	arena_defer(&q->target->arena, release_elf, elf);
+	return adopt(q, name, elf);
 }
 
 static struct object *try_build(struct query *q, const char *path, const char *build_id)
@@ -147,6 +204,15 @@ static struct object *follow_debug_link(struct query *q, const struct object *ob
 		if (!equal(paths[i], object->path))
 			found = try_build(q, paths[i], object->build_id);
 	return found;
+}
+
+struct object *object_find_shared_file(struct query *q, const struct object *object, const char *name,
+				       const char *build_id)
+{
+	const char *folder = name[0] == '/' ? object->root : folder_of(q, object->path);
+
+	return try_build(q, arena_printf(q->scratch, "%s/%s", folder, name), build_id)
+		       ?: debug_file_by_build_id(q, object->root, build_id);
 }
 
 bool object_has_dwarf(const struct object *object)
@@ -222,67 +288,9 @@ bool object_read(const struct object *object, uint64_t address, void *buffer, si
 	return false;
 }
 
-static Dwarf *begin_dwarf(struct query *q, Elf *elf)
-{
-	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-
-	arena_defer(&q->target->arena, release_dwarf, dwarf);
-	return dwarf;
-}
-
-/* dwz keeps what a package's files share in one more file. Left to itself, libdw would take it unchecked. */
-static bool attach_shared_dwarf(struct query *q, const struct object *object, Dwarf *dwarf)
-{
-	const char *name;
-	const void *id;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
-
-	if (size <= 0)
-		return size == 0;
-
-	const char *build_id = build_id_text(q->scratch, id, (size_t)size);
-	const char *folder = name[0] == '/' ? object->root : folder_of(q, object->path);
-	struct object *found = try_build(q, arena_printf(q->scratch, "%s/%s", folder, name), build_id);
-
-	if (!found)
-		found = debug_file_by_build_id(q, object->root, build_id);
-
-	Dwarf *shared = found ? begin_dwarf(q, found->elf) : NULL;
-
-	if (shared)
-		dwarf_setalt(dwarf, shared);
-	else
-		query_notify(q, "the DWARF of %s is not used: it needs %s", object->path, name);
-	return shared != NULL;
-}
-
-Dwarf *object_dwarf(struct query *q, struct object *object)
-{
-	if (!object->dwarf_tried) {
-		Dwarf *dwarf = begin_dwarf(q, object->debug);
-
-		object->dwarf_tried = true;
-		/* Before 0.189, libdw passes over sections that are compressed with zstd. */
-		if (!dwarf && object_has_dwarf(object))
-			query_notify(q,
-				     "the DWARF of %s cannot be read (libdw: %s): if it is compressed, try "
-				     "objcopy --decompress-debug-sections",
-				     object->path, dwarf_errmsg(-1));
-		object->dwarf = dwarf && attach_shared_dwarf(q, object, dwarf) ? dwarf : NULL;
-	}
-	return object->dwarf;
-}
-
-struct type_source *object_dwarf_types(struct query *q, struct object *object)
-{
-	if (!object->dwarf_types && object_has_dwarf(object) && object_dwarf(q, object))
-		object->dwarf_types = dwarf_types_open(q, object->dwarf);
-	return object->dwarf_types;
-}
-
 struct fault object_types(struct query *q, struct object *object, struct type_source **types)
 {
-	Elf_Data *btf = elf_getdata(elf_file_section(object->elf, ".BTF"), NULL);
+	Elf_Data *btf = elf_file_contents(q, object->elf, elf_file_section(object->elf, ".BTF"));
 
 	if (btf && btf->d_buf && btf->d_size >= BTF_HEADER_SIZE)
 		return fault_while(q, btf_open(q, btf->d_buf, btf->d_size, NULL, types), object->path);
@@ -292,13 +300,4 @@ struct fault object_types(struct query *q, struct object *object, struct type_so
 	return fault_printf(q, FAULT_NO_TYPE,
 			    "%s has neither BTF nor DWARF: give --elf a copy that is not stripped",
 			    object->path);
-}
-
-const struct type *object_variable_type(struct query *q, struct object *object, const struct symbol *symbol)
-{
-	struct type_source *types = object_dwarf_types(q, object);
-	bool external = symbol->type >= 'A' && symbol->type <= 'Z';
-
-	return types ? dwarf_variable_type(types, symbol->name, symbol->address, object->bias, external)
-		     : NULL;
 }

@@ -7,6 +7,7 @@
 #include "core/symbols/symbols.h"
 #include "core/types/type.h"
 
+struct debug_info;
 struct machine;
 
 struct object {
@@ -19,15 +20,17 @@ struct object {
 
 	/* The rest is made on first use. */
 	bool dwarf_tried, eh_frame_tried;
-	Dwarf *dwarf;
-	Dwarf_CFI *eh_frame;
+	struct debug_info *dwarf;
+	Dwarf_CFI *eh_frame, *debug_frame;
 	struct type_source *dwarf_types;
 	struct line_index *lines;
 };
 
 /* Objects live as long as the target. */
 
-/* A file that the user named. Failures end the query. */
+/* The file of --elf. NULL if there is none, or it is not ELF. */
+struct object *object_given(struct query *q);
+/* The same where --elf is `path`. Failures end the query. */
 struct object *object_open(struct query *q, const char *path);
 /* A file that a target named, which is opened only if it is a regular one. NULL unless it is ELF. */
 struct object *object_try(struct query *q, const char *path);
@@ -38,6 +41,9 @@ struct object *object_from_memory(struct query *q, const char *name, void *bytes
 void object_find_debug_file(struct query *q, struct object *object);
 /* The same search for an object that is itself missing. NULL if there is none. */
 struct object *debug_file_by_build_id(struct query *q, const char *root, const char *build_id);
+/* The same for the file of shared DWARF that an object names. */
+struct object *object_find_shared_file(struct query *q, const struct object *object, const char *name,
+				       const char *build_id);
 
 const char *build_id_text(struct arena *arena, const uint8_t *bytes, size_t size);
 /* Whether it is for this processor, word size and byte order. */
@@ -50,7 +56,7 @@ bool object_read(const struct object *object, uint64_t address, void *buffer, si
 bool object_has_btf(const struct object *object);
 bool object_has_dwarf(const struct object *object);
 /* These give NULL if it has no DWARF. */
-Dwarf *object_dwarf(struct query *q, struct object *object);
+struct debug_info *object_dwarf(struct query *q, struct object *object);
 struct type_source *object_dwarf_types(struct query *q, struct object *object);
 /* Its BTF or else its DWARF. */
 struct fault object_types(struct query *q, struct object *object, struct type_source **types);

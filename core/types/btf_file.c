@@ -14,7 +14,13 @@ static const uint8_t *read_blob(struct query *q, const char *path, size_t *size)
 	if (!elf)
 		return (const uint8_t *)file_read_whole(q, path, MAX_BTF_SIZE, size);
 
-	Elf_Data *data = elf_getdata(elf_file_section(elf, ".BTF"), NULL);
+	Elf_Scn *section = elf_file_section(elf, ".BTF");
+
+	if (elf_file_unpacked_size(section) > MAX_BTF_SIZE)
+		query_fail(q, "the BTF in %s is larger than the limit of 256 MiB: is it the right file?",
+			   path);
+
+	Elf_Data *data = elf_file_contents(q, elf, section);
 
 	if (!data || !data->d_buf)
 		query_fail(q, "%s has no .BTF section: if it has DWARF, pass it with --elf instead", path);

@@ -10,24 +10,6 @@ static const struct type unknown_type = { .kind = TYPE_VOID,
 
 static const struct type *decode_at_depth(struct dwarf_types *types, Dwarf_Die *die, unsigned depth);
 
-bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number)
-{
-	Dwarf_Attribute found;
-
-	if (!dwarf_attr(die, attribute, &found))
-		return false;
-	if (found.form == DW_FORM_sdata || found.form == DW_FORM_implicit_const)
-		return dwarf_formsdata(&found, (Dwarf_Sword *)number) == 0;
-	return dwarf_formudata(&found, number) == 0;
-}
-
-uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback)
-{
-	uint64_t number;
-
-	return die_number(die, attribute, &number) ? number : fallback;
-}
-
 static const char *name_of(Dwarf_Die *die)
 {
 	const char *name = dwarf_diename(die);
@@ -100,11 +82,11 @@ static const struct type *decode_base(struct dwarf_types *types, Dwarf_Die *die)
 	}
 }
 
-static bool has_negative_constant(Dwarf_Die *die)
+static bool has_negative_constant(struct dwarf_types *types, Dwarf_Die *die)
 {
 	Dwarf_Attribute value;
 
-	FOR_EACH_CHILD(constant, die)
+	FOR_EACH_CHILD(types->info, constant, die)
 		if (dwarf_attr(&constant, DW_AT_const_value, &value) && value.form == DW_FORM_sdata &&
 		    (int64_t)die_number_or(&constant, DW_AT_const_value, 0) < 0)
 			return true;
@@ -117,7 +99,7 @@ static const struct type *decode_enum(struct dwarf_types *types, Dwarf_Die *die,
 
 	/* DWARF 2 does not say which integer type is behind an enum. */
 	type->is_signed = dwarf_hasattr(die, DW_AT_type) ? follow(types, die, DW_AT_type, depth)->is_signed
-							 : has_negative_constant(die);
+							 : has_negative_constant(types, die);
 	return type;
 }
 
@@ -138,7 +120,7 @@ static const struct type *decode_array(struct dwarf_types *types, Dwarf_Die *die
 	uint64_t lengths[MAX_DIMENSIONS] = { 0 };
 	size_t count = 0;
 
-	FOR_EACH_CHILD(subrange, die) {
+	FOR_EACH_CHILD(types->info, subrange, die) {
 		if (count == MAX_DIMENSIONS)
 			return &unknown_type;
 		lengths[count++] = subrange_length(&subrange);
@@ -167,7 +149,7 @@ static const struct type *decode_function(struct dwarf_types *types, Dwarf_Die *
 
 	type->name = "";
 	type->target = follow(types, die, DW_AT_type, depth);
-	FOR_EACH_CHILD(child, die)
+	FOR_EACH_CHILD(types->info, child, die)
 		type->variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
 	return type;
 }
@@ -306,12 +288,12 @@ void dwarf_load_members(struct type_source *source, struct type *type)
 	Dwarf_Die *die = (Dwarf_Die *)(uintptr_t)type->source_id; /* NOLINT(performance-no-int-to-ptr) */
 	size_t room = 0, count = 0;
 
-	FOR_EACH_CHILD(child, die)
+	FOR_EACH_CHILD(types->info, child, die)
 		room++;
 
 	struct member *members = NEW_ARRAY(types->arena, struct member, room);
 
-	FOR_EACH_CHILD(child, die)
+	FOR_EACH_CHILD(types->info, child, die)
 		count += count < room && decode_member(types, type, &child, &members[count]);
 	type->members = members;
 	type->member_count = count;

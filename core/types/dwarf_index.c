@@ -15,19 +15,6 @@ struct dwarf_name {
 	struct dwarf_name *next;
 };
 
-/* The root of the unit after `*unit`, which starts as NULL. False after the last. */
-static bool next_root(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *root)
-{
-	Dwarf_Die split;
-	uint8_t unit_type;
-
-	if (dwarf_get_units(dwarf, *unit, unit, NULL, &unit_type, root, &split) != 0)
-		return false;
-	if (unit_type == DW_UT_skeleton && split.addr)
-		*root = split;
-	return true;
-}
-
 /* False if the index has it already. */
 static bool add_name(struct dwarf_types *types, unsigned kind, const char *name, uint64_t identity,
 		     const Dwarf_Die *die)
@@ -68,7 +55,7 @@ static void index_enum(struct dwarf_types *types, Dwarf_Die *die)
 	uint64_t identity = type_identity(die);
 
 	index_definition(types, NAME_ENUM, die);
-	FOR_EACH_CHILD(constant, die)
+	FOR_EACH_CHILD(types->info, constant, die)
 		if (!add_name(types, NAME_CONSTANT, dwarf_diename(&constant), identity, die))
 			break; /* a copy of an enum that is known */
 }
@@ -97,7 +84,7 @@ static void index_import(struct dwarf_types *types, Dwarf_Die *die, unsigned dep
 
 static void index_unit(struct dwarf_types *types, Dwarf_Die *root, unsigned depth)
 {
-	FOR_EACH_CHILD(die, root) {
+	FOR_EACH_CHILD(types->info, die, root) {
 		switch (dwarf_tag(&die)) {
 		case DW_TAG_structure_type:
 		case DW_TAG_class_type:
@@ -131,17 +118,12 @@ static void index_unit(struct dwarf_types *types, Dwarf_Die *root, unsigned dept
 
 static bool index_next_unit(struct dwarf_types *types)
 {
-	Dwarf_CU *unit = types->last_indexed;
-	Dwarf_Die root;
+	struct debug_unit unit = types->last_indexed;
 
+	types->all_indexed = types->all_indexed || !debug_info_next_unit(types->info, &unit);
 	if (types->all_indexed)
 		return false;
-	query_step(types->target->query);
-	types->all_indexed = !next_root(types->dwarf, &unit, &root);
-	if (types->all_indexed)
-		return false;
-	if (root.addr)
-		index_unit(types, &root, 0);
+	index_unit(types, &unit.contents, 0);
 	types->last_indexed = unit;
 	return true;
 }
@@ -220,16 +202,15 @@ static void list_names(struct type_source *source, enum name_kind kind,
 				visit(context, known->name);
 }
 
-struct type_source *dwarf_types_open(struct query *q, Dwarf *dwarf)
+struct type_source *dwarf_types_open(struct query *q, struct debug_info *info)
 {
 	struct dwarf_types *types = NEW(&q->target->arena, struct dwarf_types);
 
 	*types = (struct dwarf_types){
 		.source = { "DWARF", find, dwarf_load_members, list_names },
-		.target = q->target,
 		.arena = &q->target->arena,
-		.dwarf = dwarf,
-		.big_endian = elf_getident(dwarf_getelf(dwarf), NULL)[EI_DATA] == ELFDATA2MSB,
+		.info = info,
+		.big_endian = elf_getident(dwarf_getelf(info->dwarf), NULL)[EI_DATA] == ELFDATA2MSB,
 	};
 	return &types->source;
 }

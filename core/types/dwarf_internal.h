@@ -8,12 +8,11 @@
 
 struct dwarf_types {
 	struct type_source source;
-	struct target *target;
 	struct arena *arena;
-	Dwarf *dwarf;
+	struct debug_info *info;
 	bool big_endian;
 
-	Dwarf_CU *last_indexed;
+	struct debug_unit last_indexed;
 	bool all_indexed;
 	struct map names; /* the hash of a name and its kind -> the first `struct dwarf_name` */
 	struct map imported; /* the partial units that have been indexed */

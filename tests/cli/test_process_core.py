@@ -8,7 +8,7 @@ from functools import cache
 
 import pytest
 
-from process_support import DEATHS, assert_same_stack, build, column, gdb, gdb_stacks, own_frames
+from process_support import DEATHS, PROGRAMS, assert_same_stack, build, column, gdb, gdb_stacks, own_frames
 from support import COMPLETE, FAILED, PARTIAL, result, rows, run
 
 
@@ -74,6 +74,17 @@ def test_other_ways_to_build(tmp_path, compiler, flags):
     assert report["title"] == title
     assert own_frames(report["sections"]["bt"]["rows"][0]["frames"], own) == own
     assert value(core, "bad_pointer") == "0x1230"
+
+
+def test_functions_that_the_linker_dropped_do_not_shadow_real_ones(tmp_path):
+    """Their DWARF stays at address 0, and these are long enough to reach the code."""
+    source = tmp_path / "shadowed.c"
+    source.write_text("void unused(volatile char *p) {\n" + "*p = 1;\n" * 3000 + f'}}\n#include "{PROGRAMS}/victim.c"')
+    flags = ["-ffunction-sections", "-fno-asynchronous-unwind-tables", "-fno-toplevel-reorder", "-Wl,--gc-sections"]
+    stacks = [rows(gcore(build(tmp_path / name, text, *flags), "write"), "bt")[0]["frames"]
+              for name, text in (("shadowed", source), ("plain", "victim.c"))]
+    assert stacks[0][:2] == [{**frame, "sp": other["sp"]} for frame, other in zip(stacks[1][:2], stacks[0])]
+    assert own_frames(stacks[0], DEATHS["write"][1]) == DEATHS["write"][1] and stacks[0][1]["line"]
 
 
 def test_stack_leads_out_of_the_vdso(victim):

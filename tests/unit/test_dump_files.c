@@ -1,8 +1,11 @@
 /* The containers, on generated files: every page must read as it was written, or fail for the right reason.
  */
 #include <elf.h>
+#include <linux/kernel-page-flags.h>
+#include <unistd.h>
 
 #include "config.h"
+#include "formats/formats.h"
 #include "tests/kit/files.h"
 #include "tests/kit/kit.h"
 
@@ -18,6 +21,7 @@ struct opened {
 	struct image_census census;
 	uint32_t page_size;
 	const uint8_t *memory; /* of the page FIRST_PAGE and on */
+	const char *page_flags; /* stands for /proc/kpageflags */
 };
 
 /* Pages of zeros, of noise that does not shrink, and of text that does. */
@@ -403,6 +407,11 @@ static void an_elf_file_may_have_very_many_segments(void **state)
 
 	assert_pages(&opened[0], 0, PAGES, FAULT_NONE);
 	assert_pages(&opened[1], 0, PAGES, FAULT_NONE);
+
+	/* The kernel puts the section header that holds the count last, where a cut takes it. */
+	buffer_put(&file, offsetof(Elf64_Ehdr, e_shoff), 8, file.size);
+	opened[0] = open_bytes(&dump, file);
+	assert_pages(&opened[0], 0, PAGES, FAULT_NONE);
 }
 
 static void stored_bytes_win_where_segments_overlap(void **state)
@@ -460,6 +469,60 @@ static void unwritten_program_headers_mean_lost_memory(void **state)
 	assert_holds(file.census.damage, "program headers");
 }
 
+static void open_kcore(struct query *q, void *argument)
+{
+	struct opened *file = argument;
+
+	file->image = kcore_memory_open(q, source_open(q, file->path), file->page_flags);
+}
+
+static struct opened open_as_kcore(const struct kit_dump *dump, struct buffer bytes, struct buffer flags)
+{
+	struct opened file = open_bytes(dump, bytes);
+
+	file.page_flags = buffer_save(flags);
+	assert_int_equal(query_run(&file.inquest->target, open_kcore, &file), INQUEST_COMPLETE);
+	return file;
+}
+
+static void zeros_that_kcore_gives_for_withheld_pages_are_faults(void **state)
+{
+	const unsigned reasons[] = { KPF_HWPOISON, KPF_NOPAGE, KPF_OFFLINE, KPF_BUDDY };
+	struct kit_dump dump = kit_dump_new(8, false);
+	struct buffer flags = { 0 };
+
+	dump.page_size = (uint32_t)getpagesize();
+	dump = filled(dump);
+	/* Pages 5, 15 and so on hold zeros. A kernel before 5.14 does give the contents of a page like 6. */
+	for (size_t i = 0; i < COUNT_OF(reasons); i++)
+		buffer_write(&flags, 8 * (FIRST_PAGE + 10 * i + 5), &(uint64_t){ 1U << reasons[i] }, 8);
+	buffer_write(&flags, 8 * (FIRST_PAGE + 6), &(uint64_t){ 1U << KPF_OFFLINE }, 8);
+
+	struct opened file = open_as_kcore(&dump, kit_elf(&dump), flags);
+
+	for (size_t i = 0; i < PAGES; i++)
+		assert_fault(check_page(&file, i), i % 10 == 5 && i < 30 ? FAULT_EXCLUDED : FAULT_NONE);
+}
+
+static void kcore_is_followed_when_its_headers_grow(void **state)
+{
+	struct kit_dump dump = plain_dump();
+	struct buffer before = kit_elf(&dump);
+
+	buffer_put(&before, before.size + 2 * KIT_PAGE, 1, 0); /* as the vmalloc area follows RAM */
+
+	struct opened file = open_as_kcore(&dump, before, (struct buffer){ .data = before.data });
+
+	for (size_t i = 1; i <= KIT_PAGE / sizeof(Elf64_Phdr); i++)
+		kit_dump_memory(&dump, i * GIB, before.data, 1);
+
+	struct buffer after = kit_elf(&dump);
+	FILE *stream = fopen(file.path, "r+e");
+
+	assert_true(stream && fwrite(after.data, after.size, 1, stream) && !fclose(stream));
+	assert_pages(&file, 0, PAGES, FAULT_NONE);
+}
+
 /* Version 8 of LKCD: a packed header, and from 64 KiB on each page after its address, size and flags. */
 static void libkdumpfile_reads_a_format_that_we_do_not(void **state)
 {
@@ -512,6 +575,8 @@ int main(void)
 		cmocka_unit_test(stored_bytes_win_where_segments_overlap),
 		cmocka_unit_test(qemu_stores_more_than_its_mappings_say),
 		cmocka_unit_test(unwritten_program_headers_mean_lost_memory),
+		cmocka_unit_test(zeros_that_kcore_gives_for_withheld_pages_are_faults),
+		cmocka_unit_test(kcore_is_followed_when_its_headers_grow),
 		cmocka_unit_test(libkdumpfile_reads_a_format_that_we_do_not),
 	};
 

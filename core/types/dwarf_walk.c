@@ -1,0 +1,138 @@
+#include "core/types/dwarf_walk.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "core/damage.h"
+#include "core/running_query.h"
+#include "core/target.h"
+
+static __attribute__((noreturn)) void out_of_memory(void)
+{
+	query_abort(running_query(), "out of memory");
+}
+
+void debug_info_guard(Dwarf *dwarf)
+{
+	if (dwarf)
+		dwarf_new_oom_handler(dwarf, out_of_memory);
+}
+
+bool debug_info_found(struct debug_info *info, int result)
+{
+	struct query *q = info->target->query;
+
+	if (result < 0 && !info->damage_noted) {
+		info->damage_noted = true;
+		damage_note(q, fault_printf(q, FAULT_CORRUPT,
+					    "the DWARF of %s is damaged, so types, members and lines may be "
+					    "missing: copy the file again",
+					    info->path));
+	}
+	return result == 0;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned attribute)
+{
+	Dwarf_Attribute found;
+
+	return dwarf_formstring(dwarf_attr(die, attribute, &found));
+}
+
+static const char *resolved(struct query *q, const char *folder, const char *name)
+{
+	return name[0] == '/' ? name : arena_printf(q->scratch, "%s/%s", folder, name);
+}
+
+/* Opening a FIFO would hang, and merely opening a device can have effects. */
+static bool is_special(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size < EI_NIDENT);
+}
+
+/* libdw opens whatever has the name, in the folder of the build and in that of --elf. */
+static bool is_safe_to_seek(struct query *q, const char *name, const char *build_folder)
+{
+	const char *given = target_setting(q->target, "elf");
+	char folder[PATH_MAX];
+
+	if (given && realpath(given, folder))
+		*strrchr(folder, '/') = '\0';
+	else
+		folder[0] = '\0';
+	return !is_special(resolved(q, folder, name)) &&
+	       !(build_folder && is_special(resolved(q, resolved(q, folder, build_folder), name)));
+}
+
+/* False for a .dwo file that names a further file, which libdw would open too. */
+static bool open_split_unit(struct debug_unit *unit)
+{
+	Dwarf_Die split;
+	const char *name;
+	const void *id;
+
+	if (dwarf_cu_info(unit->handle, NULL, NULL, NULL, &split, NULL, NULL, NULL) != 0 || !split.addr ||
+	    dwelf_dwarf_gnu_debugaltlink(dwarf_cu_getdwarf(split.cu), &name, &id) != 0)
+		return false;
+	debug_info_guard(dwarf_cu_getdwarf(split.cu));
+	unit->contents = split;
+	return true;
+}
+
+static void find_split_unit(struct debug_info *info, struct debug_unit *unit)
+{
+	struct query *q = info->target->query;
+	const char *name =
+		text_of(&unit->root, DW_AT_dwo_name) ?: text_of(&unit->root, DW_AT_GNU_dwo_name) ?: "";
+
+	if (is_safe_to_seek(q, name, text_of(&unit->root, DW_AT_comp_dir)) && open_split_unit(unit))
+		return;
+	if (!info->missing_split_noted)
+		query_notify(q,
+			     "types and inlined functions of %s are missing, because %s is: put the .dwo "
+			     "files beside the program, and name that with --elf",
+			     info->path, name);
+	info->missing_split_noted = true;
+}
+
+bool debug_info_next_unit(struct debug_info *info, struct debug_unit *unit)
+{
+	uint8_t type;
+
+	while (info->has_units &&
+	       debug_info_found(info, dwarf_get_units(info->dwarf, unit->handle, &unit->handle, NULL, &type,
+						      &unit->root, NULL))) {
+		query_step(info->target->query);
+		/* A unit of an unknown version has no root. */
+		if (!debug_info_found(info, unit->root.addr ? 0 : -1))
+			continue;
+		unit->contents = unit->root;
+		if (type == DW_UT_skeleton)
+			find_split_unit(info, unit);
+		return true;
+	}
+	return false;
+}
+
+bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number)
+{
+	Dwarf_Attribute found;
+
+	if (!dwarf_attr(die, attribute, &found))
+		return false;
+	if (found.form == DW_FORM_sdata || found.form == DW_FORM_implicit_const)
+		return dwarf_formsdata(&found, (Dwarf_Sword *)number) == 0;
+	return dwarf_formudata(&found, number) == 0;
+}
+
+uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback)
+{
+	uint64_t number;
+
+	return die_number(die, attribute, &number) ? number : fallback;
+}
