@@ -82,9 +82,10 @@ static enum fault_kind read_batch(const struct worker *worker, const struct batc
 	return kind;
 }
 
-enum fault_kind kdump_read_stored(const struct kdump *kdump, uint64_t rank, uint8_t *page)
+enum fault_kind kdump_read_stored(const struct kdump *kdump, const struct part *part, uint64_t rank,
+				  uint8_t *page)
 {
-	return read_batch(&kdump->workers[0], &(struct batch){ kdump->parts.items, rank, 1, page });
+	return read_batch(&kdump->workers[0], &(struct batch){ part, rank, 1, page });
 }
 
 static const struct part *part_holding(const struct kdump *kdump, uint64_t page)
@@ -306,12 +307,10 @@ struct image *kdump_open(struct query *q, const struct source *source)
 	SORT(kdump->parts, by_first_page);
 	check_parts(q, kdump);
 
-	/* Every part has the whole of both bitmaps. */
 	const struct part *first = &kdump->parts.items[0];
 
 	kdump->header = &first->header;
-	kdump->existing = page_bitmap_new(arena, first->source, first->header.existing_bitmap);
-	kdump->stored = page_bitmap_new(arena, first->source, first->header.stored_bitmap);
+	kdump_choose_bitmaps(arena, kdump);
 	FOR_EACH_IN(part, kdump->parts)
 		part->first_rank = page_bitmap_count(kdump->stored, part->header.first_page);
 	kdump->crew = &q->target->crew;

@@ -40,25 +40,69 @@ bool kdump_bitmap_ends_early(struct kdump *kdump, uint64_t rank)
 	return rank >= listed && (!listed || count_wanted_pages(kdump) > listed);
 }
 
-/* A killed capture lists fewer too, but then has no descriptor for a page that it does not list. */
-bool kdump_bitmap_is_damaged(struct kdump *kdump, uint64_t *listed, uint64_t *planned)
+/* For how many descriptors there is room before the first page's data, or 0 if that cannot be told. */
+static uint64_t count_room(const struct part *part)
 {
-	const struct part *part = &kdump->parts.items[0];
-	struct descriptor first, beyond;
+	struct descriptor first;
 
-	*listed = page_bitmap_count(kdump->stored, kdump->header->page_count);
-	if (part->header.is_split || !read_one(part, 0, &first) || first.offset > part->source->size)
-		return false;
+	if (!read_one(part, part->first_rank, &first) || first.offset > part->source->size)
+		return 0;
 
 	uint64_t room = first.offset - part->header.descriptors;
 
 	/* No size of a page is a multiple of a descriptor's, so a page of zeros before the first shows. */
 	if (room % KDUMP_DESCRIPTOR_SIZE && room >= part->header.block_size)
 		room -= part->header.block_size;
-	*planned = room / KDUMP_DESCRIPTOR_SIZE;
-	if (room % KDUMP_DESCRIPTOR_SIZE || *planned == *listed)
-		return false;
-	return *planned < *listed || read_one(part, *listed, &beyond);
+	return room % KDUMP_DESCRIPTOR_SIZE ? 0 : room / KDUMP_DESCRIPTOR_SIZE;
+}
+
+void kdump_choose_bitmaps(struct arena *arena, struct kdump *kdump)
+{
+	FOR_EACH_IN(part, kdump->parts) {
+		struct page_bitmap *stored = page_bitmap_new(arena, part->source, part->header.stored_bitmap);
+		uint64_t listed = page_bitmap_count(stored, kdump->header->page_count);
+		bool fits = listed && listed == count_room(part);
+
+		if (fits || !kdump->stored) {
+			kdump->existing = page_bitmap_new(arena, part->source, part->header.existing_bitmap);
+			kdump->stored = stored;
+		}
+		if (fits)
+			return;
+	}
+}
+
+/* The number of the last descriptor that was written, of those for which there is room. */
+static uint64_t count_written(struct query *q, const struct part *part, uint64_t room)
+{
+	uint8_t bytes[DESCRIPTORS_AT_ONCE * KDUMP_DESCRIPTOR_SIZE];
+
+	for (uint64_t count; (count = MIN(room, DESCRIPTORS_AT_ONCE)); room -= count) {
+		query_step(q);
+		if (read_descriptors(part, part->first_rank + room - count, count, bytes))
+			continue;
+		for (uint64_t i = count; i-- > 0;)
+			if (decode_descriptor(part, bytes + i * KDUMP_DESCRIPTOR_SIZE).size)
+				return room - count + i + 1;
+	}
+	return 0;
+}
+
+/*
+ * makedumpfile leaves room in each part for the descriptors of all. A killed capture may list fewer than
+ * that, but then has no descriptor for a page that it does not list.
+ */
+uint64_t kdump_count_planned(struct query *q, struct kdump *kdump, const struct part *part)
+{
+	uint64_t all = page_bitmap_count(kdump->stored, kdump->header->page_count);
+	uint64_t listed = count_listed(kdump, part), room = count_room(part);
+	struct descriptor beyond;
+
+	if (!room || room == all || room == listed)
+		return listed;
+	if (room > all && !read_one(part, part->first_rank + listed, &beyond))
+		return listed;
+	return part->header.is_split ? count_written(q, part, room) : room;
 }
 
 /* Data is written in order, so all is there if the last page is. Zero pages share early data. */
@@ -131,15 +175,17 @@ static const char *describe_missing_parts(struct query *q, const struct kdump *k
 		       : NULL;
 }
 
-static struct image_census census_of_mended(struct kdump *kdump)
+static struct image_census census_of_mended(struct query *q, struct kdump *kdump, uint64_t wanted)
 {
-	uint64_t page_size = kdump->header->block_size, listed, planned = 0;
+	uint64_t page_size = kdump->header->block_size;
+	const char *missing = describe_missing_parts(q, kdump);
 
-	kdump_bitmap_is_damaged(kdump, &listed, &planned);
-	return (struct image_census){ page_bitmap_count(kdump->existing, kdump->header->page_count) *
-					      page_size,
-				      (planned - kdump->unplaced) * page_size, kdump->unplaced * page_size,
-				      "its bitmap of pages is damaged" };
+	return (struct image_census){
+		.memory = page_bitmap_count(kdump->existing, kdump->header->page_count) * page_size,
+		.stored = kdump->placed * page_size,
+		.lost = (missing ? wanted - MIN(wanted, kdump->placed) : kdump->unplaced) * page_size,
+		.damage = missing ?: "its bitmap of pages is damaged",
+	};
 }
 
 struct image_census kdump_census(struct query *q, struct image *image)
@@ -149,7 +195,7 @@ struct image_census kdump_census(struct query *q, struct image *image)
 	uint64_t wanted = count_wanted_pages(kdump), surviving = 0;
 
 	if (kdump->stretches.count)
-		return census_of_mended(kdump);
+		return census_of_mended(q, kdump, wanted);
 	FOR_EACH_IN(part, kdump->parts)
 		surviving += count_surviving_pages(q, kdump, part);
 

@@ -21,6 +21,7 @@ struct mending {
 	struct query *q;
 	struct kdump *kdump;
 	uint8_t *page;
+	const struct part *part;
 	uint64_t pages_read;
 	struct map mappings; /* a virtual address less its physical one -> how many pages had it */
 };
@@ -34,8 +35,8 @@ struct landmark {
 static bool read_rank(struct mending *mending, uint64_t rank)
 {
 	query_step(mending->q);
-	return mending->pages_read++ < MAX_PAGES_READ &&
-	       !kdump_read_stored(mending->kdump, rank, mending->page);
+	return rank >= mending->part->first_rank && mending->pages_read++ < MAX_PAGES_READ &&
+	       !kdump_read_stored(mending->kdump, mending->part, rank, mending->page);
 }
 
 /* The page's virtual address, if it has two words that both point to the place of the first. */
@@ -70,12 +71,12 @@ static void sample_page(struct mending *mending, uint64_t page, uint64_t rank)
 static void learn_mappings(struct mending *mending, int64_t last_shift)
 {
 	struct kdump *kdump = mending->kdump;
-	uint64_t count = kdump->header->page_count, page = 0;
+	uint64_t first = mending->part->header.first_page, end = mending->part->header.end_page, page = 0;
 
 	for (uint64_t spot = 0; spot < SAMPLE_SPOTS; spot++) {
-		page = MAX(page, count / SAMPLE_SPOTS * spot);
+		page = MAX(page, first + (end - first) / SAMPLE_SPOTS * spot);
 		for (unsigned i = 0; i < PAGES_AT_A_SPOT; i++, page++) {
-			if ((page = page_bitmap_next(kdump->stored, page, count, true)) == count)
+			if ((page = page_bitmap_next(kdump->stored, page, end, true)) == end)
 				return;
 
 			uint64_t rank = page_bitmap_count(kdump->stored, page);
@@ -161,19 +162,39 @@ static uint64_t count_placed_pages(const struct kdump *kdump)
 	return count;
 }
 
+static void mend_part(struct mending *mending, const struct part *part, uint64_t planned)
+{
+	uint64_t first = part->header.first_page, end = part->header.end_page,
+		 end_rank = part->first_rank + planned;
+	struct landmark low = { part->first_rank, part->first_rank, first, first };
+	struct landmark high = { end_rank, end_rank, end, end - 1,
+				 (int64_t)(planned - count_listed(mending->kdump, part)) };
+
+	mending->part = part;
+	if (high.shift)
+		learn_mappings(mending, high.shift);
+	place_between(mending, low, high, end_rank);
+}
+
 void kdump_check_bitmap(struct query *q, struct kdump *kdump)
 {
-	uint64_t page_count = kdump->header->page_count, listed, planned;
+	uint64_t listed = 0, planned = 0;
+	bool is_damaged = false;
 
-	if (!kdump_bitmap_is_damaged(kdump, &listed, &planned))
+	FOR_EACH_IN(part, kdump->parts) {
+		listed += count_listed(kdump, part);
+		planned += kdump_count_planned(q, kdump, part);
+		is_damaged |= listed != planned;
+	}
+	if (!is_damaged)
 		return;
 
 	struct mending mending = { q, kdump, arena_alloc(q->scratch, 1, kdump->header->block_size) };
-	struct landmark end = { planned, planned, page_count, page_count - 1, (int64_t)(planned - listed) };
 
-	learn_mappings(&mending, end.shift);
-	place_between(&mending, (struct landmark){ 0 }, end, planned);
-	kdump->unplaced = planned - MIN(planned, count_placed_pages(kdump));
+	FOR_EACH_IN(part, kdump->parts)
+		mend_part(&mending, part, kdump_count_planned(q, kdump, part));
+	kdump->placed = MIN(planned, count_placed_pages(kdump));
+	kdump->unplaced = planned - kdump->placed;
 	damage_note(q, fault_printf(q, FAULT_CORRUPT,
 				    "the dump's bitmap of pages is damaged: it lists %" PRIu64 " of %" PRIu64
 				    ", and %" PRIu64 " cannot be placed",
@@ -189,5 +210,8 @@ enum fault_kind kdump_mend_rank(const struct kdump *kdump, uint64_t page, uint64
 			return FAULT_NONE;
 		}
 	}
-	return FAULT_CORRUPT;
+	FOR_EACH_IN(part, kdump->parts)
+		if (page >= part->header.first_page && page < part->header.end_page)
+			return FAULT_CORRUPT;
+	return FAULT_TRUNCATED;
 }

@@ -24,7 +24,7 @@ struct kdump {
 	struct page_bitmap *existing, *stored;
 	/* Only if the bitmap is damaged: the pages that can still be found, and how many cannot. */
 	ARRAY(struct stretch) stretches;
-	uint64_t unplaced;
+	uint64_t placed, unplaced;
 	struct crew *crew;
 	struct worker {
 		struct decompressor *decompressor;
@@ -65,14 +65,24 @@ static inline enum fault_kind read_descriptors(const struct part *part, uint64_t
 			   bytes, count * KDUMP_DESCRIPTOR_SIZE);
 }
 
+static inline uint64_t count_listed(const struct kdump *kdump, const struct part *part)
+{
+	uint64_t end_rank = page_bitmap_count(kdump->stored, part->header.end_page);
+
+	return end_rank - MIN(end_rank, part->first_rank);
+}
+
 /* Whether the bitmap of stored pages was never written beyond its first `rank` bits that are set. */
 bool kdump_bitmap_ends_early(struct kdump *kdump, uint64_t rank);
-/* Whether it lists another number of pages than were written. */
-bool kdump_bitmap_is_damaged(struct kdump *kdump, uint64_t *listed, uint64_t *planned);
-/* If so, finds the stretches and notes the loss. */
+/* Every part has a copy of the bitmaps. Takes those of one that lists as many pages as were to be written. */
+void kdump_choose_bitmaps(struct arena *arena, struct kdump *kdump);
+/* How many descriptors a part has, or would have if it were whole. A damaged bitmap lists another number. */
+uint64_t kdump_count_planned(struct query *q, struct kdump *kdump, const struct part *part);
+/* If the bitmap is damaged, finds the stretches and notes the loss. */
 void kdump_check_bitmap(struct query *q, struct kdump *kdump);
 /* Corrects the rank that a damaged bitmap gives a page. The same holds for the pages up to `end`. */
 enum fault_kind kdump_mend_rank(const struct kdump *kdump, uint64_t page, uint64_t *rank, uint64_t *end);
-/* The page of one descriptor of the first part. */
-enum fault_kind kdump_read_stored(const struct kdump *kdump, uint64_t rank, uint8_t *page);
+/* The page of one descriptor. */
+enum fault_kind kdump_read_stored(const struct kdump *kdump, const struct part *part, uint64_t rank,
+				  uint8_t *page);
 struct image_census kdump_census(struct query *q, struct image *image);

@@ -44,12 +44,55 @@ def whole_rows(found):
     return [row for index, row in enumerate(found["rows"]) if index not in flagged]
 
 
+def flip_bitmap(dump, change, first_page=0):
+    start, size = stored_bitmap(dump)
+    first = next(at for at in range(start + (first_page + 7) // 8, start + size) if dump[at] not in (0, 255))
+    dump[first] = dump[first] | (dump[first] + 1) if change == "set" else dump[first] & (dump[first] - 1)
+
+
+def split(dump, pages_in_first):
+    """As makedumpfile does it: each part has the whole bitmap, and room for every descriptor."""
+    start, size = stored_bitmap(dump)
+    bits = f"{int.from_bytes(dump[start:start + size], 'little'):b}"[::-1]
+    pages = [page for page, bit in enumerate(bits) if bit == "1"]
+    middle, parts = pages[pages_in_first], []
+    for bounds, ranks in (((0, middle), (0, pages_in_first)), ((middle, size * 8), (pages_in_first, len(pages)))):
+        part, at = bytearray(dump), start + size
+        struct.pack_into("<I", part, BLOCK + 12, 1)
+        struct.pack_into("<QQ", part, BLOCK + 80, *bounds)
+        descriptors = dump[at + 24 * ranks[0]:at + 24 * ranks[1]]
+        part[at:at + 24 * len(pages)] = descriptors.ljust(24 * len(pages), b"\0")
+        (data,) = struct.unpack_from("<Q", dump, at)
+        own, length = struct.unpack_from("<QI", descriptors)
+        if ranks[0]:  # its first page comes first in its data
+            part[data:data + length] = dump[own:own + length]
+            struct.pack_into("<Q", part, at, data)
+        parts.append(part)
+    return parts, middle
+
+
+@pytest.mark.parametrize("change", ["set", "cleared"])
+@pytest.mark.parametrize("hurt", [0, 1])
+def test_the_bitmap_of_a_split_dump_is_checked(tmp_path, change, hurt):
+    parts, middle = split(SAMPLE.read_bytes(), 1000)
+    arguments = (tmp_path / "0", "--part", tmp_path / "1")
+    (tmp_path / "1").write_bytes(parts[1])
+    for number, part in enumerate(parts):
+        flip_bitmap(part, change, hurt * middle)
+        (tmp_path / str(number)).write_bytes(part)
+        if number == 0:
+            assert rows(*arguments, "ps") == rows(SAMPLE, "ps")
+    found, tasks = result(*arguments, "ps", status=(PARTIAL, FAILED)), rows(SAMPLE, "ps")
+    assert any("bitmap of pages is damaged" in fault["message"] for fault in found["faults"])
+    assert all(task in tasks for task in whole_rows(found))
+    (census,) = rows(*arguments, "dump", status=PARTIAL)
+    assert 1000 * BLOCK < census["stored_bytes"] == rows(SAMPLE, "dump")[0]["stored_bytes"] - census["lost_bytes"]
+
+
 @pytest.mark.parametrize("change", ["set", "cleared"])
 def test_a_bad_bit_in_the_bitmap_misplaces_no_page(saved, change):
     dump = bytearray(SAMPLE.read_bytes())
-    start, size = stored_bitmap(dump)
-    first = next(at for at in range(start, start + size) if dump[at] not in (0, 255))
-    dump[first] = dump[first] | (dump[first] + 1) if change == "set" else dump[first] & (dump[first] - 1)
+    flip_bitmap(dump, change)
     found = result(saved(dump), "ps", status=PARTIAL)
     assert any("bitmap of pages is damaged" in fault["message"] for fault in found["faults"])
     tasks = rows(SAMPLE, "ps")
