@@ -22,6 +22,8 @@
 /* Shorter than any block of a file. */
 #define STRING_PROBE_STEP 512
 #define FUNCTIONS_PROBED 16
+/* No records look like text for this long. */
+#define MIN_TEXT_SIZE 64
 
 #define KIND(kind) (1U << (kind))
 #define NAMELESS_KINDS                                                                                 \
@@ -259,6 +261,72 @@ static const char *describe_loss(struct query *q, const struct mended *mended, s
 	return arena_printf(&q->target->arena, "%s are lost", parts.data + strlen(" and "));
 }
 
+/* Gives how many bytes of records are in them. */
+static size_t find_runs(struct salvage *salvage)
+{
+	const struct btf *btf = &salvage->btf;
+	size_t size = 0;
+
+	salvage->id_limit = btf->first_id + btf->records_size / BTF_RECORD_SIZE;
+	salvage->offsets.count = salvage->runs.count = 0;
+	for (size_t at = 0; at < btf->records_size && salvage->runs.count < MAX_RUNS;)
+		at = take_run(salvage, at);
+	FOR_EACH_IN(run, salvage->runs)
+		size += run->end - run->start;
+	return size;
+}
+
+static bool is_text(const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if (bytes[i] ? bytes[i] < ' ' || bytes[i] > '~' : i && !bytes[i - 1])
+			return false;
+	return true;
+}
+
+/* The records follow the header and the names fill the rest. The records' own names then bear that out. */
+static bool do_without_header(struct salvage *salvage, const uint8_t *data, size_t size,
+			      struct type_source *base)
+{
+	struct query *q = salvage->q;
+	size_t names = BTF_HEADER_SIZE;
+
+	while (names < size && !is_text(data + names, MIN(size - names, MIN_TEXT_SIZE)))
+		names += 4;
+	if (names >= size)
+		return false;
+
+	uint8_t *blob = arena_copy(q->scratch, data, size);
+	size_t records_size = names - BTF_HEADER_SIZE;
+	const uint64_t fields[] = { BTF_HEADER_SIZE, 0, records_size, records_size, size - names };
+
+	memcpy(blob, q->target->machine.big_endian ? "\xeb\x9f\x01" : "\x9f\xeb\x01", 4);
+	for (size_t i = 0; i < COUNT_OF(fields); i++)
+		encode(blob + 4 + 4 * i, 4, q->target->machine.big_endian, fields[i]);
+	return !btf_find_sections(q, blob, size, base, &salvage->btf).kind &&
+	       find_runs(salvage) > records_size / 2;
+}
+
+/* The kernel accepts no gap between the sections. */
+static bool has_sound_header(const struct btf *btf)
+{
+	return btf->records + btf->records_size + 4 * btf->layout_count == (const uint8_t *)btf->strings;
+}
+
+static bool find_records(struct salvage *salvage, const uint8_t *data, size_t size, struct type_source *base)
+{
+	struct btf stated;
+	bool has_header = !btf_find_sections(salvage->q, data, size, base, &stated).kind;
+
+	if (!(has_header && has_sound_header(&stated) && btf_size_from_header(data) == size) &&
+	    do_without_header(salvage, data, size, base))
+		return true;
+	if (!has_header)
+		return false;
+	salvage->btf = stated;
+	return find_runs(salvage);
+}
+
 struct type_source *btf_salvage(struct query *q, const uint8_t *data, size_t size, struct type_source *base,
 				const char **loss)
 {
@@ -266,12 +334,9 @@ struct type_source *btf_salvage(struct query *q, const uint8_t *data, size_t siz
 	struct btf *damaged = &salvage.btf;
 	struct mended mended = { { q->scratch } };
 
-	if (btf_find_sections(q, data, size, base, damaged).kind)
+	if (!find_records(&salvage, data, size, base))
 		return NULL;
-	salvage.id_limit = damaged->first_id + damaged->records_size / BTF_RECORD_SIZE;
 	salvage.demands = NEW_ARRAY(q->scratch, struct demand, salvage.id_limit - damaged->first_id);
-	for (size_t at = 0; at < damaged->records_size && salvage.runs.count < MAX_RUNS;)
-		at = take_run(&salvage, at);
 	FOR_EACH_IN(run, salvage.runs) {
 		for (size_t i = 0; i < run->count; i++) {
 			struct btf_record record = record_of(&salvage, run, i);
@@ -323,5 +388,5 @@ bool btf_looks_damaged(struct type_source *source)
 {
 	struct btf *btf = OUTER(source, struct btf, source);
 
-	return has_hole_in_names(btf) || is_misnumbered(btf);
+	return !has_sound_header(btf) || has_hole_in_names(btf) || is_misnumbered(btf);
 }

@@ -337,6 +337,28 @@ static void btf_loses_only_the_records_that_are_hit(void **state)
 	assert_true(types.lost > 0 && types.lost < types.kept / 20);
 }
 
+static void btf_needs_no_header(void **state)
+{
+	/* Its magic number, its length, and each section's place and size. */
+	for (uint64_t field = 0; field < 24; field += 4) {
+		start_anew(state);
+		*byte_at(btf_start() + field) ^= 8;
+		assert_same_rows("bt --crashed", INQUEST_COMPLETE);
+		assert_same_rows("type struct mount", INQUEST_COMPLETE);
+	}
+}
+
+static void btf_outlives_its_first_page(void **state)
+{
+	lose_page(btf_start(), FAULT_TRUNCATED);
+	assert_holds(damaged_in(INQUEST_JSON, "type struct mount", INQUEST_PARTIAL), "types are lost");
+
+	struct comparison types = { sound->target.main.types, damaged->target.main.types };
+
+	types.sound->list_names(types.sound, NAME_STRUCT, compare_struct, &types);
+	assert_true(types.lost > 0 && types.lost < types.kept / 100);
+}
+
 static uint64_t find_btf_name(const char *name)
 {
 	size_t size = number_of("&__stop_BTF") - btf_start();
@@ -495,6 +517,8 @@ int main(void)
 		TEST(damaged_kallsyms_is_found_without_the_note),
 		TEST(an_address_in_a_lost_function_has_no_name),
 		TEST(btf_loses_only_the_records_that_are_hit),
+		TEST(btf_needs_no_header),
+		TEST(btf_outlives_its_first_page),
 		TEST(a_member_whose_name_is_lost_is_not_absent),
 		TEST(a_renamed_member_costs_one_section),
 		TEST(the_image_needs_no_page_tables),

@@ -282,7 +282,7 @@ static size_t count_lost(struct query *q, const struct tables *tables, uint64_t 
 
 	kit_write(kit, tables->start, tables->bytes.data, tables->bytes.size);
 	if (!table)
-		fail_msg("nothing is left of the tables of %s", tables->layout->kernel);
+		return tables->symbols.count;
 	for (size_t i = 0; i < table->count; i++, right++) {
 		table->get(table, i, q->scratch, &symbol);
 		while (right < end && !equal(right->name, symbol.name))

@@ -15,9 +15,11 @@ static bool salvage_btf(struct query *q, struct range range, struct type_source 
 	struct type_source *types = btf_salvage(q, blob, range.size, base, &loss);
 
 	arena_rewind(q->scratch, &mark);
-	if (!types || !loss)
+	if (!types)
 		return false;
 	module->types = types;
+	if (!loss)
+		return true;
 	damage_note(q, fault_printf(q, fault.kind == FAULT_TRUNCATED ? FAULT_TRUNCATED : FAULT_CORRUPT,
 				    "the BTF of %s is damaged: %s; supply it with %s FILE",
 				    module->name ?: "the kernel", loss,
@@ -41,7 +43,8 @@ static struct fault read_btf(struct query *q, struct range range, struct type_so
 	/* A slim dump leaves out most modules' types, and that is no damage. */
 	if (base && fault.kind == FAULT_EXCLUDED)
 		return fault_while(q, fault, "cannot read the BTF");
-	if ((fault.kind || btf_looks_damaged(module->types)) && salvage_btf(q, range, base, module))
+	if ((fault.kind || btf_size_from_header(blob) != range.size || btf_looks_damaged(module->types)) &&
+	    salvage_btf(q, range, base, module))
 		return NO_FAULT;
 	return fault_while(
 		q, fault, base ? "cannot read the BTF" : "cannot read the BTF, which --btf FILE can replace");
@@ -115,10 +118,11 @@ static struct fault load_kernel_types(struct query *q, struct module *kernel)
 		return object_types(q, kernel->object, &kernel->types);
 	if (range.size)
 		return read_btf(q, range, NULL, kernel);
-	return fault_printf(q, FAULT_NO_TYPE,
-			    "the dump holds Linux %s and %zu of its symbols but no types (BTF, from "
-			    "CONFIG_DEBUG_INFO_BTF): supply them with --btf FILE or --elf vmlinux",
-			    vmcoreinfo_text(q, "OSRELEASE") ?: "", kernel->symbols->count);
+	return fault_printf(
+		q, FAULT_NO_TYPE,
+		"the dump holds Linux %s and %zu of its symbols but no types (its BTF is lost, or it was "
+		"built without CONFIG_DEBUG_INFO_BTF): supply them with --btf FILE or --elf vmlinux",
+		vmcoreinfo_text(q, "OSRELEASE") ?: "", kernel->symbols->count);
 }
 
 /* A module's own section is freed after loading. The kernel keeps a copy, adjusted to its own BTF. */
