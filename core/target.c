@@ -11,7 +11,8 @@ void target_attach(struct query *q, struct image *image)
 
 	target->image = image;
 	target->machine = image->machine;
-	target->cache = page_cache_new(&target->arena, image->block_size, CACHE_LIMIT);
+	target->arena.grows_large = true;
+	target->cache = page_cache_new(&target->arena, &target->crew, image->block_size, CACHE_LIMIT);
 	target->physical = space_new_direct(target, image->physical);
 	if (!target->system)
 		target->system = system_for(image->content);

@@ -126,6 +126,7 @@ libinternal_la_SOURCES += walkers/linux/mm/swap.h
 libinternal_la_SOURCES += walkers/linux/mm/swap.c
 libinternal_la_SOURCES += walkers/linux/mm/slabs.c
 libinternal_la_SOURCES += walkers/linux/mm/slab_free.h
+libinternal_la_SOURCES += walkers/linux/mm/slab_guide.c
 libinternal_la_SOURCES += walkers/linux/mm/slab_free.c
 libinternal_la_SOURCES += walkers/linux/mm/poison.h
 libinternal_la_SOURCES += walkers/linux/mm/poison.c

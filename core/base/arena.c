@@ -40,6 +40,23 @@ static char *adopt_block(struct arena *arena, struct arena_block *block)
 	return block->data;
 }
 
+static size_t block_size_of(const struct arena *arena)
+{
+	return arena->grows_large && BLOCK_SIZE ? HUGE_PAGE_SIZE - sizeof(struct arena_block) : BLOCK_SIZE;
+}
+
+static struct arena_block *new_block(const struct arena *arena)
+{
+	if (!arena->grows_large)
+		return malloc(sizeof(struct arena_block) + BLOCK_SIZE);
+
+	struct arena_block *block = aligned_alloc(HUGE_PAGE_SIZE, HUGE_PAGE_SIZE);
+
+	if (block)
+		madvise(block, HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+	return block;
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
 	size_t bytes;
@@ -47,13 +64,13 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 	if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
 		give_up(arena);
 	/* calloc leaves a large block's pages untouched until they are used. */
-	if (bytes >= BLOCK_SIZE / 4 + 1 || !BLOCK_SIZE)
+	if (bytes > block_size_of(arena) / 4 || !BLOCK_SIZE)
 		return adopt_block(arena, calloc(1, sizeof(struct arena_block) + bytes));
 
 	bytes = ROUND_UP(MAX(bytes, 1), alignof(max_align_t));
 	if (bytes > arena->room) {
-		arena->next = adopt_block(arena, malloc(sizeof(struct arena_block) + BLOCK_SIZE));
-		arena->room = BLOCK_SIZE;
+		arena->next = adopt_block(arena, new_block(arena));
+		arena->room = block_size_of(arena);
 	}
 	char *memory = arena->next;
 

@@ -13,11 +13,12 @@ struct arena {
 	/* Called when memory runs out. It must not return, so no allocation needs a check. */
 	void (*exhausted)(void *owner);
 	void *owner;
+	bool grows_large; /* so it takes huge pages, which saves most of the cost of faulting memory in */
 };
 
 /* Zeroed memory for `count` things of `size` bytes. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
-/* The same for megabytes that will all be written: huge pages save most of the cost of faulting them in. */
+/* The same in huge pages, for megabytes that will all be written. */
 void *arena_alloc_table(struct arena *arena, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(struct arena *arena, const void *data, size_t size) __attribute__((returns_nonnull));
 char *arena_strdup(struct arena *arena, const char *text) __attribute__((returns_nonnull));

@@ -18,13 +18,13 @@ struct page_cache {
 	uint32_t block_size, slot_count, hand;
 	struct slot *slots;
 	uint32_t *buckets;
-	struct read_ahead ahead;
+	struct read_ahead *ahead;
 	/* Most reads are of the same block as the one before. */
 	uint64_t recent_key;
 	const uint8_t *recent;
 };
 
-struct page_cache *page_cache_new(struct arena *arena, uint32_t block_size, size_t limit)
+struct page_cache *page_cache_new(struct arena *arena, struct crew *crew, uint32_t block_size, size_t limit)
 {
 	struct page_cache *cache = NEW(arena, struct page_cache);
 
@@ -34,8 +34,13 @@ struct page_cache *page_cache_new(struct arena *arena, uint32_t block_size, size
 	cache->slots = NEW_ARRAY(arena, struct slot, cache->slot_count + 1);
 	cache->buckets = NEW_ARRAY(arena, uint32_t, 1 << BUCKET_BITS);
 	cache->hand = 1;
-	cache->ahead = (struct read_ahead){ arena, block_size };
+	cache->ahead = read_ahead_new(arena, crew, block_size);
 	return cache;
+}
+
+struct read_ahead *page_cache_ahead(struct page_cache *cache)
+{
+	return cache->ahead;
 }
 
 static uint32_t *bucket(struct page_cache *cache, uint64_t key)
@@ -52,7 +57,8 @@ static const uint8_t *note_recent(struct page_cache *cache, uint64_t key, const 
 const uint8_t *page_cache_read_ahead(struct page_cache *cache, const struct image_memory *memory,
 				     uint64_t key)
 {
-	return note_recent(cache, key, read_ahead(&cache->ahead, memory, key));
+	return note_recent(cache, key,
+			   read_ahead_find(cache->ahead, memory, key & ~(uint64_t)(cache->block_size - 1)));
 }
 
 const uint8_t *page_cache_find(struct page_cache *cache, uint64_t key)
@@ -122,7 +128,7 @@ void page_cache_commit(struct page_cache *cache, uint64_t key)
 void page_cache_clear(struct page_cache *cache)
 {
 	cache->recent = NULL;
-	cache->ahead.window.size = 0;
+	read_ahead_stop(cache->ahead);
 	for (uint32_t number = 1; number <= cache->slot_count && cache->slots[number].data; number++)
 		if (cache->slots[number].filled)
 			evict(cache, number);

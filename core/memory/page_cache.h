@@ -3,9 +3,11 @@
 
 #include "core/image.h"
 
+struct crew;
 struct page_cache;
 
-struct page_cache *page_cache_new(struct arena *arena, uint32_t block_size, size_t limit);
+struct page_cache *page_cache_new(struct arena *arena, struct crew *crew, uint32_t block_size, size_t limit);
+struct read_ahead *page_cache_ahead(struct page_cache *cache);
 void page_cache_clear(struct page_cache *cache);
 
 /* A key is a block's address, with a small number in its low bits to tell address spaces apart. */

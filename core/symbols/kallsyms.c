@@ -1,6 +1,7 @@
 /*
  * Expanding all 200,000 names would take longer than a whole report. So names stay compressed, and a search
- * runs over one byte for each symbol, a digest of its first and last characters.
+ * runs over one byte for each symbol, a digest of its first and last characters. A second byte, the last
+ * character but one, spares it most visits to the names themselves.
  */
 #include "core/base/bytes.h"
 #include "core/symbols/kallsyms_internal.h"
@@ -89,7 +90,8 @@ static size_t find(const struct symbol_table *table, const char *name, size_t fr
 		if (!match)
 			break;
 		from = (size_t)(match - kallsyms->digests);
-		if (has_name(kallsyms, from, name, length))
+		if ((length < 2 || kallsyms->penultimates[from] == name[length - 2]) &&
+		    has_name(kallsyms, from, name, length))
 			return from;
 	}
 	return table->count;
@@ -120,7 +122,7 @@ static struct fault read_tokens(struct query *q, struct space *space,
 static size_t index_names(struct kallsyms *kallsyms, size_t size)
 {
 	const uint8_t *entry = kallsyms->names, *end = entry + size;
-	char first[TOKEN_COUNT], second[TOKEN_COUNT], last[TOKEN_COUNT];
+	char first[TOKEN_COUNT], second[TOKEN_COUNT], last[TOKEN_COUNT], penultimate[TOKEN_COUNT];
 
 	for (size_t i = 0; i < TOKEN_COUNT; i++) {
 		size_t length = kallsyms->token_lengths[i];
@@ -128,6 +130,7 @@ static size_t index_names(struct kallsyms *kallsyms, size_t size)
 		first[i] = kallsyms->tokens[i][0];
 		second[i] = kallsyms->tokens[i][MIN(length, 1)];
 		last[i] = kallsyms->tokens[i][length ? length - 1 : 0];
+		penultimate[i] = kallsyms->tokens[i][length > 1 ? length - 2 : length];
 	}
 	for (size_t i = 0; i < kallsyms->table.count; i++) {
 		if (end - entry < 2)
@@ -141,6 +144,10 @@ static size_t index_names(struct kallsyms *kallsyms, size_t size)
 		kallsyms->digests[i] = digest((char)(second[entry[0]] ? second[entry[0]] : first[entry[1]]),
 					      last[entry[count - 1]]);
 		entry += count;
+
+		char within_last = penultimate[entry[-1]], before_last = last[entry[-2]];
+
+		kallsyms->penultimates[i] = (char)(within_last ? within_last : before_last);
 	}
 	return (size_t)(entry - kallsyms->names);
 }
@@ -170,6 +177,7 @@ bool kallsyms_index(struct kallsyms *kallsyms, size_t size, struct arena *arena)
 {
 	kallsyms->name_offsets = NEW_ARRAY(arena, uint32_t, kallsyms->table.count);
 	kallsyms->digests = NEW_ARRAY(arena, uint8_t, kallsyms->table.count);
+	kallsyms->penultimates = NEW_ARRAY(arena, char, kallsyms->table.count);
 	for (int attempt = 0; attempt < 2; attempt++) {
 		kallsyms->long_lengths = attempt == 0;
 

@@ -30,6 +30,7 @@ struct kallsyms {
 	bool long_lengths; /* from 6.1 on, a length may take two bytes */
 	uint32_t *name_offsets;
 	uint8_t *digests;
+	char *penultimates;
 
 	enum encoding encoding;
 	const uint8_t *addresses;

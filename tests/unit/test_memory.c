@@ -1,5 +1,9 @@
 /* Address spaces, the page cache and the TLB. */
+#include <stdatomic.h>
+
+#include "core/base/bytes.h"
 #include "core/memory/page_cache.h"
+#include "core/memory/read_ahead.h"
 #include "tests/kit/files.h"
 #include "tests/kit/kit.h"
 
@@ -50,7 +54,7 @@ static void store(struct page_cache *cache, uint64_t key)
 static void the_cache_is_bounded_and_keeps_what_is_used(struct query *q, struct kit *kit)
 {
 	const size_t room = 20, total = 1000;
-	struct page_cache *cache = page_cache_new(q->scratch, KIT_PAGE, room * KIT_PAGE);
+	struct page_cache *cache = page_cache_new(q->scratch, &q->target->crew, KIT_PAGE, room * KIT_PAGE);
 	size_t held = 0;
 
 	for (uint64_t page = 0; page < total; page++) {
@@ -92,36 +96,104 @@ static size_t blocks_kept_for_slim(const struct target *target)
 	return count;
 }
 
+static atomic_size_t blocks_read_ahead;
+
+/* Each page holds its own address, but every 150th is lost. */
+static enum fault_kind read_addresses(void *context, uint64_t address, void *buffer, size_t size)
+{
+	for (uint64_t at = address; at < address + size; at += KIT_PAGE) {
+		if (at / KIT_PAGE % 150 == 149)
+			return FAULT_EXCLUDED;
+		memcpy((uint8_t *)buffer + (at - address), &(uint64_t){ htole64(at) }, sizeof(at));
+	}
+	return FAULT_NONE;
+}
+
+static enum fault_kind fetch_addresses(void *context, unsigned worker, const struct image_piece *piece,
+				       void *buffer)
+{
+	blocks_read_ahead += piece->range.size / KIT_PAGE;
+	return read_addresses(context, piece->range.start, buffer, piece->range.size);
+}
+
+static struct space *space_of_addresses(struct query *q)
+{
+	blocks_read_ahead = 0;
+	return space_new_direct(q->target, (struct image_memory){ read_addresses, .fetch = fetch_addresses });
+}
+
+static void check_page(struct space *space, uint64_t page)
+{
+	bool lost = page % 150 == 149;
+	uint64_t word;
+
+	assert_fault(space_read_word(space, page * KIT_PAGE, &word), lost ? FAULT_EXCLUDED : FAULT_NONE);
+	assert_int_equal(word, lost ? 0 : page * KIT_PAGE);
+}
+
 static void reading_ahead_changes_no_answer(struct query *q, struct kit *kit)
 {
-	const size_t pages = 400, lost = 150, wanted = 300;
-	uint64_t start = kit_alloc_pages(kit, pages), word;
+	struct space *space = space_of_addresses(q);
 
-	for (size_t i = 0; i < pages; i++)
-		kit_put_word(kit, start + i * KIT_PAGE, i);
-	kit_lose(kit, start + lost * KIT_PAGE, FAULT_EXCLUDED);
-	for (size_t i = 0; i < wanted; i++) {
-		assert_fault(space_read_word(require_memory(q), start + i * KIT_PAGE, &word),
-			     i == lost ? FAULT_EXCLUDED : FAULT_NONE);
-		assert_int_equal(word, i == lost ? 0 : i);
+	for (uint64_t page = 0; page < 1500; page++) {
+		check_page(space, page);
+		check_page(space, page - page % 7);
 	}
-	assert_int_equal(blocks_kept_for_slim(kit->target), wanted - 1);
+	assert_int_equal(blocks_kept_for_slim(kit->target), 1490);
+	assert_true(blocks_read_ahead > 1400);
+}
 
-	uint64_t fetched = kit->blocks_fetched;
+static bool every_third_page(struct read_guide *guide, uint64_t from, struct range *range)
+{
+	*range = (struct range){ ROUND_UP(from, 3 * KIT_PAGE), KIT_PAGE };
+	return true;
+}
 
-	assert_value(q, value_at(type_word(q), NULL, start + wanted * KIT_PAGE), wanted);
-	assert_int_equal(kit->blocks_fetched, fetched);
+static void a_guide_picks_what_is_read_ahead(struct query *q, struct kit *kit)
+{
+	struct space *space = space_of_addresses(q);
+	struct read_guide guide = { &space->memory, every_third_page };
+	struct arena lifetime = { 0 };
+
+	read_ahead_follow(page_cache_ahead(q->target->cache), &guide, &lifetime);
+	for (uint64_t page = 0; page < 9000; page += 3) {
+		check_page(space, page);
+		if (page % 300 == 0)
+			check_page(space, page + 1);
+	}
+	arena_free(&lifetime);
+	assert_in_range(blocks_read_ahead, 2900, 3600);
+}
+
+static void count_index(void *counts, unsigned worker, size_t index)
+{
+	((unsigned *)counts)[index]++;
+}
+
+static void a_crew_does_each_job_once_and_keeps_no_thread(struct query *q, struct kit *kit)
+{
+	struct crew crew = crew_new();
+	unsigned counts[1000] = { 0 };
+
+	crew.size = MAX_WORKERS;
+	for (unsigned round = 1; round <= 20; round++) {
+		crew_share(&crew, COUNT_OF(counts), count_index, counts);
+		for (size_t i = 0; i < COUNT_OF(counts); i++)
+			assert_int_equal(counts[i], round);
+		if (round % 4 == 0)
+			crew_dismiss(&crew);
+	}
+	assert_int_equal(crew.hired, 0);
 }
 
 static void a_live_target_is_not_read_ahead(struct query *q, struct kit *kit)
 {
-	const size_t pages = 100, wanted = 50;
-	uint64_t start = kit_alloc_pages(kit, pages);
+	struct space *space = space_of_addresses(q);
 
 	kit->image.live = true;
-	for (size_t i = 0; i < wanted; i++)
-		assert_value(q, value_at(type_word(q), NULL, start + i * KIT_PAGE), 0);
-	assert_int_equal(kit->blocks_fetched, wanted);
+	for (uint64_t page = 0; page < 100; page++)
+		check_page(space, page);
+	assert_int_equal(blocks_read_ahead, 0);
 }
 
 static struct inquest *open_with_word(const char *bytes, struct buffer (*write)(const struct kit_dump *))
@@ -157,7 +229,9 @@ int main(void)
 		ON_X86_64(the_cache_is_bounded_and_keeps_what_is_used),
 		ON_X86_64(only_a_live_target_is_read_again),
 		ON_X86_64(reading_ahead_changes_no_answer),
+		ON_X86_64(a_guide_picks_what_is_read_ahead),
 		ON_X86_64(a_live_target_is_not_read_ahead),
+		ON_X86_64(a_crew_does_each_job_once_and_keeps_no_thread),
 		cmocka_unit_test(two_dumps_are_open_at_once),
 	};
 

@@ -47,7 +47,10 @@ bool give_entry(struct iterator *iterator, uint64_t node)
 
 	iterator->cursor = node;
 	iterator->index++;
-	iterator->value =
-		value_at(member->root, iterator->container.space, node - member->last.bit_offset / 8);
+	/* In two steps, because gcc would build the whole on the stack and stall on copying it. */
+	iterator->value = value_at(NULL, NULL, 0);
+	iterator->value.type = member->root;
+	iterator->value.space = iterator->container.space;
+	iterator->value.bits = node - member->last.bit_offset / 8;
 	return true;
 }

@@ -2,6 +2,10 @@
 #include "walkers/linux/containers/list_lru.h"
 #include "walkers/linux/fs/mounts.h"
 #include "walkers/linux/fs/supers.h"
+#include "walkers/linux/mm/slab.h"
+
+/* A list that has come this far is likely to go on for long. */
+#define LONG_LIST 4096
 
 /* What differs between the two. */
 struct cache {
@@ -224,6 +228,8 @@ static void yield_entries(struct query *q, struct call *call, struct group group
 	bool only_zeros = cache->counts_zeros && !call_option(call, "all");
 
 	FOR_EACH(entry, iterate_lru(q, group.lru, WHOLE_LRU, cache->link)) {
+		if (++group.entries == LONG_LIST)
+			expect_objects_like(q, entry.value.bits);
 		group.key = lru_position(&entry);
 		if (!only_zeros || !value_or(q, path_follow(q, cache->measured, entry.value), 1))
 			YIELD_WITH(q, call, entry.value, &group);
@@ -242,7 +248,8 @@ static void count_sublist(struct query *q, const struct cache *cache, struct val
 	FOR_EACH(entry, iterate_sublist(q, sublist, cache->link)) {
 		struct fault fault = space_read_word(memory, entry.value.bits + offset, &number);
 
-		group->entries++;
+		if (++group->entries == LONG_LIST)
+			expect_objects_like(q, entry.value.bits);
 		if (fault.kind)
 			query_report(q, fault);
 		else

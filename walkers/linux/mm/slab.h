@@ -29,6 +29,9 @@ struct value slab_cache_of_address(struct query *q, uint64_t address);
 /* The id of a NUMA node. */
 struct value node_of_address(struct query *q, uint64_t address);
 
+/* Says that the command is about to go through many objects of this one's cache. It changes no answer. */
+void expect_objects_like(struct query *q, uint64_t object);
+
 /* Ends the command in a kernel whose allocator is not SLUB. */
 void require_slub(struct query *q);
 /* Each `struct kmem_cache`. */
