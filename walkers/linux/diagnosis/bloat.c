@@ -98,8 +98,6 @@ void examine_dying_cgroups(struct query *q, struct diagnosis *diagnosis)
 {
 	if (q->target->image->text || !HAS(q, task_struct, "cgroups"))
 		return;
-	/* The idle task is in the root of every hierarchy. */
-	FOR_EACH(link, LIST(q, GET(q, global(q, "init_task"), task_struct, "cgroups.cgrp_links"),
-			    cgrp_cset_link, "cgrp_link"))
-		examine_hierarchy(q, diagnosis, GET(q, link.value, cgrp_cset_link, "cgrp"));
+	FOR_EACH(root, iterate_hierarchies(q))
+		examine_hierarchy(q, diagnosis, root.value);
 }

@@ -1,24 +1,12 @@
 /* What an expert would notice in the first half hour. See docs/report.md. */
 #pragma once
 
+#include "walkers/finding.h"
 #include "walkers/linux/diagnosis/crash.h"
-
-enum certainty {
-	LIKELY,
-	CERTAIN
-};
-
-struct finding {
-	const char *kind, *summary;
-	const char *command; /* that digs further, or NULL */
-	enum certainty certainty;
-	ARRAY(struct cell) evidence;
-	struct cell data; /* a record for programs, or a null cell */
-};
 
 struct diagnosis {
 	struct crash crash;
-	ARRAY(struct finding *) findings;
+	struct findings findings;
 };
 
 /*
@@ -32,11 +20,7 @@ typedef void examiner(struct query *q, struct diagnosis *diagnosis);
 #include "walkers/linux/diagnosis/examiners.def"
 #undef EXAMINER
 
-/* The summary is one sentence. Everything here, and `command` and `data`, must be in the scratch arena or
- * older. */
-struct finding *add_finding(struct query *q, struct diagnosis *diagnosis, const char *kind,
-			    enum certainty certainty, const char *format, ...) PRINTF_LIKE(5);
-void add_evidence(struct query *q, struct finding *finding, const char *format, ...) PRINTF_LIKE(3);
+#define add_finding(q, diagnosis, ...) findings_add(q, &(diagnosis)->findings, __VA_ARGS__)
 
 /* The `findings` of the report. */
-struct cell findings_cell(struct query *q, const struct crash *crash);
+struct cell diagnose(struct query *q, const struct crash *crash);

@@ -1,99 +1,11 @@
 #include "walkers/linux/diagnosis/logged_oom.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
+#include "walkers/linux/diagnosis/logged_uses.h"
 #include "walkers/linux/mm/memmap.h"
 
 #define DIGITS "0123456789"
-/* No true figure is larger, and sums of such figures cannot overflow. */
-#define MAX_FIGURE ((uint64_t)1 << 52)
-
-/* Some of the lines of a report. */
-struct lines {
-	const char **items;
-	size_t count, capacity;
-};
-
-static struct lines split_report(struct query *q, const struct complaint *complaint)
-{
-	struct lines lines = { 0 };
-
-	for (const struct log_record *record = complaint->first; record < complaint->end; record++) {
-		query_step(q);
-		if (!complaint_owns(complaint, record))
-			continue;
-		for (const char *line = record->text; *(line += strspn(line, "\n"));
-		     line += strcspn(line, "\n"))
-			PUSH(q->scratch, &lines, trimmed(q->scratch, line, strcspn(line, "\n")));
-	}
-	return lines;
-}
-
-/* From the first line that holds `text` on. */
-static struct lines lines_from(struct lines lines, const char *text)
-{
-	while (lines.count && !strstr(*lines.items, text)) {
-		lines.items++;
-		lines.count--;
-	}
-	return lines;
-}
-
-/* What follows a label that begins a word: "active_anon:" is not found in "inactive_anon:". */
-static const char *after_label(const char *line, const char *label)
-{
-	for (const char *found = line; (found = strstr(found, label)); found++)
-		if (found == line || (!isalnum((unsigned char)found[-1]) && !strchr("_+", found[-1])))
-			return found + strlen(label);
-	return NULL;
-}
-
-static const char *first_after(struct lines lines, const char *label)
-{
-	FOR_EACH_IN(line, lines)
-		if (after_label(*line, label))
-			return after_label(*line, label);
-	return NULL;
-}
-
-/* The number that `text` begins with, if `unit` follows it. A unit of "" means that none does. */
-static bool read_figure(const char *text, const char *unit, uint64_t *figure)
-{
-	char *end;
-
-	if (!text || !isdigit((unsigned char)*text))
-		return false;
-
-	uint64_t number = strtoull(text, &end, 10);
-
-	if (*unit ? !starts_with(end, unit) : isalpha((unsigned char)*end))
-		return false;
-	*figure = MIN(number, MAX_FIGURE);
-	return true;
-}
-
-static bool find_figure(struct lines lines, const char *label, const char *unit, uint64_t *figure)
-{
-	FOR_EACH_IN(line, lines)
-		if (read_figure(after_label(*line, label), unit, figure))
-			return true;
-	return false;
-}
-
-static uint64_t figure_or_zero(struct lines lines, const char *label)
-{
-	uint64_t figure = 0;
-
-	find_figure(lines, label, "", &figure);
-	return figure;
-}
-
-/* "262011 pages RAM" */
-static bool find_leading_figure(struct lines lines, const char *unit, uint64_t *figure)
-{
-	return find_figure(lines_from(lines, unit), "", unit, figure);
-}
 
 static const char *text_up_to(struct query *q, const char *text, const char *end)
 {
@@ -192,105 +104,6 @@ static uint64_t page_kib(struct query *q, struct lines lines, uint64_t victim_pa
 	return is_power_of_two(kib) && kib >= 4 && kib <= 256 ? kib : 0;
 }
 
-static void settle_unaccounted(struct holdings *holdings)
-{
-	uint64_t rest = holdings->total;
-
-	for (enum memory_use use = 0; use < USE_UNACCOUNTED; use++)
-		rest -= MIN(rest, holdings->uses[use]);
-	holdings->uses[USE_UNACCOUNTED] = rest;
-}
-
-/* Stacks and huge pages are given only for each node or zone. */
-static void add_node_figures(const char *line, struct holdings *holdings)
-{
-	uint64_t kib, count;
-
-	if (read_figure(after_label(line, "kernel_stack:"), "kB", &kib))
-		holdings->uses[USE_STACKS] += kib;
-	if (read_figure(after_label(line, "hugepages_total="), "", &count) &&
-	    read_figure(after_label(line, "hugepages_size="), "kB", &kib))
-		holdings->uses[USE_HUGETLB] += count * kib;
-}
-
-static void read_machine_uses(struct lines lines, uint64_t page, struct holdings *holdings)
-{
-	enum {
-		FREE,
-		ACTIVE_ANON,
-		INACTIVE_ANON,
-		ACTIVE_FILE,
-		INACTIVE_FILE,
-		UNEVICTABLE,
-		SHMEM,
-		RECLAIMABLE,
-		UNRECLAIMABLE,
-		TABLES,
-		FIGURES
-	};
-	static const char *const labels[FIGURES] = {
-		"free:",	"active_anon:", "inactive_anon:",    "active_file:",	    "inactive_file:",
-		"unevictable:", "shmem:",	"slab_reclaimable:", "slab_unreclaimable:", "pagetables:",
-	};
-	uint64_t *uses = holdings->uses, kib[FIGURES], ram, reserved;
-
-	/* A line that was lost would pass for unaccounted memory. */
-	lines = lines_from(lines, "Mem-Info:");
-	if (!page || !find_leading_figure(lines, " pages RAM", &ram) ||
-	    !find_leading_figure(lines, " pages reserved", &reserved) || reserved >= ram)
-		return;
-	for (size_t i = 0; i < FIGURES; i++) {
-		if (!find_figure(lines, labels[i], "", &kib[i]))
-			return;
-		kib[i] *= page;
-	}
-	holdings->total = (ram - reserved) * page;
-	uses[USE_FREE] = kib[FREE];
-	uses[USE_FREE_ON_CPUS] = figure_or_zero(lines, "free_pcp:") * page;
-	/* Shmem is on the anonymous lists, unless it is locked. */
-	uses[USE_SHMEM] = MIN(kib[SHMEM], kib[ACTIVE_ANON] + kib[INACTIVE_ANON]);
-	uses[USE_ANONYMOUS] = kib[ACTIVE_ANON] + kib[INACTIVE_ANON] - uses[USE_SHMEM] +
-			      figure_or_zero(lines, "isolated_anon:") * page;
-	uses[USE_PAGE_CACHE] =
-		kib[ACTIVE_FILE] + kib[INACTIVE_FILE] + figure_or_zero(lines, "isolated_file:") * page;
-	uses[USE_UNEVICTABLE] = kib[UNEVICTABLE];
-	uses[USE_RECLAIMABLE_SLAB] = kib[RECLAIMABLE];
-	uses[USE_UNRECLAIMABLE_SLAB] = kib[UNRECLAIMABLE];
-	uses[USE_PAGE_TABLES] = kib[TABLES] + figure_or_zero(lines, "sec_pagetables:") * page;
-	uses[USE_OTHER_RECLAIMABLE] = figure_or_zero(lines, "kernel_misc_reclaimable:") * page;
-	FOR_EACH_IN(line, lines)
-		add_node_figures(*line, holdings);
-	settle_unaccounted(holdings);
-}
-
-/* memory.stat, in bytes. The forms that only cgroup v1 prints leave out descendants, so they are not read. */
-static bool read_cgroup_uses(struct lines lines, uint64_t *uses)
-{
-	static const char *const labels[USE_COUNT] = {
-		[USE_SHMEM] = "shmem ",
-		[USE_RECLAIMABLE_SLAB] = "slab_reclaimable ",
-		[USE_UNRECLAIMABLE_SLAB] = "slab_unreclaimable ",
-		[USE_PAGE_TABLES] = "pagetables ",
-		[USE_STACKS] = "kernel_stack ",
-		[USE_VMALLOC] = "vmalloc ",
-		[USE_PERCPU] = "percpu ",
-		[USE_HUGETLB] = "hugetlb ",
-		[USE_ZSWAP] = "zswap ",
-		[USE_SOCKETS] = "sock ",
-	};
-	uint64_t anonymous, file;
-
-	lines = lines_from(lines, "Memory cgroup stats for ");
-	if (!find_figure(lines, "anon ", "", &anonymous) || !find_figure(lines, "file ", "", &file) ||
-	    !first_after(lines, "slab_unreclaimable "))
-		return false;
-	for (enum memory_use use = 0; use < USE_COUNT; use++)
-		uses[use] = labels[use] ? figure_or_zero(lines, labels[use]) / KIB : 0;
-	uses[USE_ANONYMOUS] = anonymous / KIB;
-	uses[USE_PAGE_CACHE] = file / KIB - MIN(file / KIB, uses[USE_SHMEM]);
-	return true;
-}
-
 /* "memory: usage 32768kB, limit 32768kB, failcnt 5" */
 static bool read_limit(struct lines lines, const char *label, uint64_t *usage, uint64_t *limit)
 {
@@ -317,10 +130,8 @@ static void read_cgroup(struct query *q, struct lines lines, struct logged_oom *
 		oom->usage_kib = usage;
 		oom->limit_kib = limit;
 	}
-	if (oom->has_limit && read_cgroup_uses(lines, oom->holdings.uses)) {
-		oom->holdings.total = charged;
-		settle_unaccounted(&oom->holdings);
-	}
+	if (oom->has_limit)
+		read_cgroup_uses(lines, charged, &oom->holdings);
 }
 
 static enum oom_scope scope_of(struct lines lines, int64_t order)

@@ -39,7 +39,7 @@ static struct cell report_head(struct query *q, bool is_log)
 		keyed("signature", text_cell(crash.signature)),
 		keyed("release", is_log ? text_cell(logged_release(q)) : utsname_cell(q, UTS_RELEASE)),
 		keyed("arch", text_cell(is_log ? logged_architecture(q) : machine_name(&q->target->machine))),
-		keyed("findings", findings_cell(q, &crash)));
+		keyed("findings", diagnose(q, &crash)));
 }
 
 /* If the crashing task's stack is lost, the one in the log stands in. */

@@ -5,7 +5,7 @@
 #include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/mm/nodes.h"
 #include "walkers/linux/mm/percpu.h"
-#include "walkers/linux/mm/swap.h"
+#include "walkers/linux/mm/zswap.h"
 
 static struct value zero_if_absent(struct query *q, struct value amount)
 {

@@ -76,6 +76,27 @@ struct iterator iterate_css_tree(struct query *q, struct value root)
 	return iterate_around_css(q, root, PATH(q, cgroup_subsys_state, ""));
 }
 
+static bool next_hierarchy(struct iterator *iterator)
+{
+	struct iterator *links = iterator->state;
+
+	if (!iterator_next(links))
+		return false;
+	iterator->value = GET(iterator->q, links->value, cgrp_cset_link, "cgrp");
+	return true;
+}
+
+/* The idle task is in the root of every hierarchy. */
+struct iterator iterate_hierarchies(struct query *q)
+{
+	struct iterator links = LIST(q, GET(q, global(q, "init_task"), task_struct, "cgroups.cgrp_links"),
+				     cgrp_cset_link, "cgrp_link");
+
+	return (struct iterator){ .q = q,
+				  .advance = next_hierarchy,
+				  .state = arena_copy(q->scratch, &links, sizeof(links)) };
+}
+
 struct value memcg_of_task(struct query *q, struct value task)
 {
 	uint64_t id;

@@ -8,6 +8,8 @@ const char *cgroup_path(struct query *q, struct value cgroup);
 /* The same for a `struct mem_cgroup`. */
 const char *memcg_path(struct query *q, struct value memcg);
 
+/* The root `struct cgroup` of each. */
+struct iterator iterate_hierarchies(struct query *q);
 /* A `struct cgroup_subsys_state` and all below it, parents first. Those that are dying are included. */
 struct iterator iterate_css_tree(struct query *q, struct value root);
 

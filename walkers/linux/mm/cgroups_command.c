@@ -193,10 +193,8 @@ static void walk_cgroups(struct query *q, struct value input, struct call *call)
 
 	struct map with_dying_memcg = find_dying_memcgs(q);
 
-	/* The idle task is in the root of every hierarchy. */
-	FOR_EACH(link, LIST(q, GET(q, global(q, "init_task"), task_struct, "cgroups.cgrp_links"),
-			    cgrp_cset_link, "cgrp_link"))
-		yield_hierarchy(q, call, GET(q, link.value, cgrp_cset_link, "cgrp"), &with_dying_memcg);
+	FOR_EACH(root, iterate_hierarchies(q))
+		yield_hierarchy(q, call, root.value, &with_dying_memcg);
 	if (!with_dying_memcg.count)
 		return;
 	FOR_EACH(memcg, iterate_memcgs(q)) {

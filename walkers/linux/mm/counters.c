@@ -38,13 +38,17 @@ static uint64_t read_item(struct query *q, struct value counters, uint64_t item)
 	return value_or(q, atomic_word(q, value_index(q, counters, item)), 0);
 }
 
+bool zone_is_on(struct query *q, struct value zone, uint64_t node)
+{
+	return node == ALL_NODES || value_or(q, GET(q, zone, zone, "zone_pgdat.node_id"), 0) == node;
+}
+
 static uint64_t sum_zones(struct query *q, uint64_t item, uint64_t node)
 {
 	uint64_t sum = 0;
 
 	FOR_EACH(zone, iterate_zones(q))
-		if (node == ALL_NODES ||
-		    value_or(q, GET(q, zone.value, zone, "zone_pgdat.node_id"), 0) == node)
+		if (zone_is_on(q, zone.value, node))
 			sum += read_item(q, GET(q, zone.value, zone, "vm_stat"), item);
 	return sum;
 }

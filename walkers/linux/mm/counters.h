@@ -7,6 +7,8 @@
 
 /* The online node that a command's --node names, or ALL_NODES. */
 uint64_t node_option(struct query *q, const struct call *call);
+/* `node` may be ALL_NODES. A fault is reported. */
+bool zone_is_on(struct query *q, struct value zone, uint64_t node);
 /* Ends a command that would otherwise take a lack of types for a lack of features. */
 void require_types(struct query *q);
 

@@ -2,9 +2,11 @@
 
 #include "walkers/linux/boot/vmcoreinfo.h"
 #include "walkers/linux/mm/counters.h"
+#include "walkers/linux/mm/hugetlb.h"
 #include "walkers/linux/mm/memmap.h"
 #include "walkers/linux/mm/nodes.h"
 #include "walkers/linux/mm/swap.h"
+#include "walkers/linux/mm/zswap.h"
 
 #define TIB (KIB * GIB)
 
@@ -19,7 +21,8 @@ enum unit {
 struct line {
 	const char *name;
 	const char *counters[2];
-	struct value (*compute)(struct query *q, const char *argument);
+	struct value (*compute)(struct query *q);
+	struct value (*compute_from)(struct query *q, const char *argument);
 	const char *argument;
 	enum unit unit;
 	const char *needs; /* a function of the kernel, without which it has no such line */
@@ -41,27 +44,25 @@ static uint64_t sum_managed(struct query *q, uint64_t node, bool only_high)
 	uint64_t sum = 0;
 
 	FOR_EACH(zone, iterate_zones(q))
-		if ((node == ALL_NODES ||
-		     value_or(q, GET(q, zone.value, zone, "zone_pgdat.node_id"), 0) == node) &&
-		    (!only_high || is_high_zone(q, zone.value)))
+		if (zone_is_on(q, zone.value, node) && (!only_high || is_high_zone(q, zone.value)))
 			sum += value_or(q, GET(q, zone.value, zone, "managed_pages.counter"), 0);
 	return sum;
 }
 
-static struct value total(struct query *q, const char *unused)
+static struct value total(struct query *q)
 {
 	return either(atomic_word(q, global(q, "_totalram_pages")),
 		      WHOLE_NUMBER(q, sum_managed(q, ALL_NODES, false)));
 }
 
-static struct value high_total(struct query *q, const char *unused)
+static struct value high_total(struct query *q)
 {
 	return constant(q, "ZONE_HIGHMEM").fault ? ABSENT : WHOLE_NUMBER(q, sum_managed(q, ALL_NODES, true));
 }
 
-static struct value low_total(struct query *q, const char *unused)
+static struct value low_total(struct query *q)
 {
-	return value_subtract(q, total(q, NULL), high_total(q, NULL));
+	return value_subtract(q, total(q), high_total(q));
 }
 
 static uint64_t sum_free_high(struct query *q)
@@ -74,14 +75,14 @@ static uint64_t sum_free_high(struct query *q)
 	return sum;
 }
 
-static struct value high_free(struct query *q, const char *unused)
+static struct value high_free(struct query *q)
 {
 	return constant(q, "ZONE_HIGHMEM").fault ? ABSENT : WHOLE_NUMBER(q, sum_free_high(q));
 }
 
-static struct value low_free(struct query *q, const char *unused)
+static struct value low_free(struct query *q)
 {
-	return value_subtract(q, pages(q, "NR_FREE_PAGES"), high_free(q, NULL));
+	return value_subtract(q, pages(q, "NR_FREE_PAGES"), high_free(q));
 }
 
 /* Free pages beyond the reserve, and the caches but for what reclaim would leave of each. */
@@ -106,7 +107,7 @@ static uint64_t estimate_available(struct query *q)
 	return sum;
 }
 
-static struct value available(struct query *q, const char *unused)
+static struct value available(struct query *q)
 {
 	return at_least_zero(q, WHOLE_NUMBER(q, estimate_available(q)));
 }
@@ -122,58 +123,27 @@ static uint64_t sum_block_devices(struct query *q)
 	return sum;
 }
 
-static struct value buffers(struct query *q, const char *unused)
+static struct value buffers(struct query *q)
 {
 	return WHOLE_NUMBER(q, sum_block_devices(q));
 }
 
-static struct value swap_cached(struct query *q, const char *unused)
-{
-	return swap_cache_pages(q);
-}
-
-static struct value cached(struct query *q, const char *unused)
+static struct value cached(struct query *q)
 {
 	return at_least_zero(q, value_subtract(q, pages(q, "NR_FILE_PAGES"),
-					       value_add(q, swap_cache_pages(q), buffers(q, NULL))));
+					       value_add(q, swap_cache_pages(q), buffers(q))));
 }
 
-static struct value swap_total(struct query *q, const char *unused)
+static struct value swap_total(struct query *q)
 {
 	return swap_usage(q).total;
 }
 
-static struct value swap_free(struct query *q, const char *unused)
+static struct value swap_free(struct query *q)
 {
 	struct swap_usage usage = swap_usage(q);
 
 	return value_subtract(q, usage.total, usage.used);
-}
-
-/* Where zswap's variables cannot be reached, it is still known to be empty if it has never stored a page. */
-static struct value zswap_figure(struct query *q, struct value figure)
-{
-	uint64_t event, stored;
-
-	if (!value_peek(q, constant(q, "ZSWPOUT"), &event))
-		return ABSENT;
-	return figure.fault == FAULT_NO_SYMBOL && value_peek(q, vm_event_count(q, event), &stored) && !stored
-		       ? value_number(q, 0)
-		       : figure;
-}
-
-static struct value zswap_pool(struct query *q, const char *unused)
-{
-	return zswap_figure(q, zswap_pool_kib(q));
-}
-
-static struct value zswap_stored(struct query *q, const char *unused)
-{
-	struct value counter = global(q, "zswap_stored_pages");
-
-	/* It grew to a long in 6.13, when zswap began to store and count large folios. */
-	return zswap_figure(q, constant(q, "MTHP_STAT_ZSWPOUT").fault ? GET(q, counter, atomic_t, "counter")
-								      : atomic_word(q, counter));
 }
 
 static uint64_t sum_cma(struct query *q)
@@ -185,72 +155,32 @@ static uint64_t sum_cma(struct query *q)
 	return sum;
 }
 
-static struct value cma_total(struct query *q, const char *unused)
+static struct value cma_total(struct query *q)
 {
 	return HAS(q, zone, "cma_pages") ? WHOLE_NUMBER(q, sum_cma(q)) : global(q, "totalcma_pages");
-}
-
-static struct value pages_in_hugetlb_page(struct query *q, struct value hstate)
-{
-	struct value order = value_load(q, GET(q, hstate, hstate, "order"));
-
-	return order.fault ? order : value_number(q, (uint64_t)1 << (order.bits & 63));
-}
-
-static uint64_t sum_hugetlb(struct query *q)
-{
-	uint64_t sum = 0;
-
-	if (has_symbol(q, "hugetlb_report_meminfo"))
-		FOR_EACH(size, iterate_array(q, global(q, "hstates"), global(q, "hugetlb_max_hstate")))
-			sum += value_or(q, GET(q, size.value, hstate, "nr_huge_pages"), 0) *
-			       value_or(q, pages_in_hugetlb_page(q, size.value), 0);
-	return sum;
-}
-
-static struct value hugetlb(struct query *q, const char *unused)
-{
-	return WHOLE_NUMBER(q, sum_hugetlb(q));
-}
-
-static struct value default_hstate(struct query *q)
-{
-	struct value index = value_load(q, global(q, "default_hstate_idx"));
-
-	return index.fault ? index : value_index(q, global(q, "hstates"), index.bits);
-}
-
-static struct value hugetlb_count(struct query *q, const char *member)
-{
-	return value_member(q, default_hstate(q), member);
-}
-
-static struct value hugetlb_size(struct query *q, const char *unused)
-{
-	return pages_in_hugetlb_page(q, default_hstate(q));
 }
 
 static uint64_t count_commit_limit(struct query *q)
 {
 	uint64_t fixed = value_or(q, global(q, "sysctl_overcommit_kbytes"), 0);
-	uint64_t memory = value_or(q, total(q, NULL), 0) - sum_hugetlb(q);
+	uint64_t memory = value_or(q, total(q), 0) - value_or(q, hugetlb_pages(q), 0);
 	uint64_t share = memory * value_or(q, global(q, "sysctl_overcommit_ratio"), 0) / 100;
 
 	return (fixed ? fixed / (page_size(q) / KIB) : share) + value_or(q, swap_usage(q).total, 0);
 }
 
-static struct value commit_limit(struct query *q, const char *unused)
+static struct value commit_limit(struct query *q)
 {
 	return WHOLE_NUMBER(q, count_commit_limit(q));
 }
 
-static struct value committed(struct query *q, const char *unused)
+static struct value committed(struct query *q)
 {
 	return percpu_counter_sum(q, global(q, "vm_committed_as"));
 }
 
 /* The bounds are macros. x86-64's are fixed, arm64 notes them from 5.18, and other ports do not tell. */
-static struct value vmalloc_total(struct query *q, const char *unused)
+static struct value vmalloc_total(struct query *q)
 {
 	uint64_t start, end, five_levels;
 
@@ -262,18 +192,18 @@ static struct value vmalloc_total(struct query *q, const char *unused)
 	return ABSENT;
 }
 
-static struct value vmalloc_used(struct query *q, const char *unused)
+static struct value vmalloc_used(struct query *q)
 {
 	return either(pages(q, "NR_VMALLOC"), atomic_word(q, global(q, "nr_vmalloc_pages")));
 }
 
-static struct value percpu(struct query *q, const char *unused)
+static struct value percpu(struct query *q)
 {
 	return WHOLE_NUMBER(q, value_or(q, global(q, "pcpu_nr_populated"), 0) *
 				       value_or(q, global(q, "pcpu_nr_units"), 0));
 }
 
-static struct value poisoned(struct query *q, const char *unused)
+static struct value poisoned(struct query *q)
 {
 	return atomic_word(q, global(q, "num_poisoned_pages"));
 }
@@ -292,7 +222,7 @@ static struct value direct_map(struct query *q, const char *level_name)
 #define THP .needs = "do_huge_pmd_anonymous_page", .unit = IN_TRANSPARENT_HUGE_PAGES
 #define HUGETLB .needs = "hugetlb_report_meminfo"
 #define HUGETLB_COUNT(member) \
-	HUGETLB, .compute = hugetlb_count, .argument = (member), .unit = IN_HUGETLB_PAGES
+	HUGETLB, .compute_from = hugetlb_count, .argument = (member), .unit = IN_HUGETLB_PAGES
 
 static const struct line lines[] = {
 	{ "MemTotal", .compute = total },
@@ -300,7 +230,7 @@ static const struct line lines[] = {
 	{ "MemAvailable", .compute = available },
 	{ "Buffers", .compute = buffers },
 	{ "Cached", .compute = cached },
-	{ "SwapCached", .compute = swap_cached },
+	{ "SwapCached", .compute = swap_cache_pages },
 	{ "Active", { "NR_ACTIVE_ANON", "NR_ACTIVE_FILE" } },
 	{ "Inactive", { "NR_INACTIVE_ANON", "NR_INACTIVE_FILE" } },
 	{ "Active(anon)", { "NR_ACTIVE_ANON" } },
@@ -315,8 +245,8 @@ static const struct line lines[] = {
 	{ "LowFree", .compute = low_free },
 	{ "SwapTotal", .compute = swap_total },
 	{ "SwapFree", .compute = swap_free },
-	{ "Zswap", .compute = zswap_pool, .unit = IN_KIB },
-	{ "Zswapped", .compute = zswap_stored },
+	{ "Zswap", .compute = zswap_listed_kib, .unit = IN_KIB },
+	{ "Zswapped", .compute = zswap_stored_pages },
 	{ "Dirty", { "NR_FILE_DIRTY" } },
 	{ "Writeback", { "NR_WRITEBACK" } },
 	{ "AnonPages", { "NR_ANON_MAPPED" } },
@@ -355,11 +285,11 @@ static const struct line lines[] = {
 	{ "HugePages_Free", HUGETLB_COUNT("free_huge_pages") },
 	{ "HugePages_Rsvd", HUGETLB_COUNT("resv_huge_pages") },
 	{ "HugePages_Surp", HUGETLB_COUNT("surplus_huge_pages") },
-	{ "Hugepagesize", HUGETLB, .compute = hugetlb_size },
-	{ "Hugetlb", HUGETLB, .compute = hugetlb },
-	{ "DirectMap4k", .compute = direct_map, .argument = "PG_LEVEL_4K" },
-	{ "DirectMap2M", .compute = direct_map, .argument = "PG_LEVEL_2M" },
-	{ "DirectMap1G", .compute = direct_map, .argument = "PG_LEVEL_1G" },
+	{ "Hugepagesize", HUGETLB, .compute = hugetlb_page_size },
+	{ "Hugetlb", HUGETLB, .compute = hugetlb_pages },
+	{ "DirectMap4k", .compute_from = direct_map, .argument = "PG_LEVEL_4K" },
+	{ "DirectMap2M", .compute_from = direct_map, .argument = "PG_LEVEL_2M" },
+	{ "DirectMap1G", .compute_from = direct_map, .argument = "PG_LEVEL_1G" },
 };
 
 /* In the line's own unit. Of one node there are only the counters and the total. */
@@ -370,7 +300,9 @@ static struct value line_amount(struct query *q, const struct line *line, uint64
 	if (node != ALL_NODES && !line->counters[0])
 		return line->compute == total ? WHOLE_NUMBER(q, sum_managed(q, node, false)) : ABSENT;
 	if (line->compute)
-		return line->compute(q, line->argument);
+		return line->compute(q);
+	if (line->compute_from)
+		return line->compute_from(q, line->argument);
 
 	struct value sum = value_number(q, 0);
 
@@ -384,7 +316,7 @@ static struct value amount_in_kib(struct query *q, const struct line *line, stru
 	if (line->unit == IN_TRANSPARENT_HUGE_PAGES)
 		amount = value_scale(q, amount, pages_per_huge_page(q) / huge_page_increment(q));
 	if (line->unit == IN_HUGETLB_PAGES && !amount.fault)
-		amount = WHOLE_NUMBER(q, value_or(q, amount, 0) * value_or(q, hugetlb_size(q, NULL), 0));
+		amount = WHOLE_NUMBER(q, value_or(q, amount, 0) * value_or(q, hugetlb_page_size(q), 0));
 	return line->unit == IN_KIB ? value_scalar(q, amount) : pages_to_kib(q, amount);
 }
 
@@ -398,9 +330,10 @@ struct value meminfo_kib(struct query *q, const char *name)
 
 static void walk_meminfo(struct query *q, struct value input, struct call *call)
 {
+	require_types(q);
+
 	uint64_t node = node_option(q, call);
 
-	require_types(q);
 	for (const struct line *line = lines; line < lines + COUNT_OF(lines); line++) {
 		struct value amount = line_amount(q, line, node);
 

@@ -7,7 +7,8 @@ bool is_numa(struct query *q)
 	return HAS(q, zone, "node");
 }
 
-struct value node_of_id(struct query *q, uint64_t id)
+/* A `struct pglist_data`. */
+static struct value node_of_id(struct query *q, uint64_t id)
 {
 	if (!is_numa(q))
 		return global(q, "contig_page_data");

@@ -8,7 +8,5 @@ bool is_numa(struct query *q);
 struct iterator iterate_nodes(struct query *q);
 /* The ids that a per-node array has room for, in `index`: also those of nodes that are offline. */
 struct iterator iterate_possible_nodes(struct query *q);
-/* A `struct pglist_data`. */
-struct value node_of_id(struct query *q, uint64_t id);
 /* Each `struct zone` that has memory, node by node. */
 struct iterator iterate_zones(struct query *q);

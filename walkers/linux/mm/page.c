@@ -11,7 +11,7 @@
 /* Before 6.12, a typed page has this bit of page_type set, and the bit of its type clear. */
 #define PAGE_TYPE_BASE 0x80000000U
 
-struct value page_flags(struct query *q, struct value page)
+static struct value page_flags(struct query *q, struct value page)
 {
 	return GET(q, page, page, "flags.f|flags");
 }
@@ -206,7 +206,8 @@ struct value page_node(struct query *q, struct value page)
 	return flags.fault ? flags : value_number(q, flags.bits >> (shift & 63));
 }
 
-struct value free_block_of(struct query *q, uint64_t pfn)
+/* The first page of the free block that holds a frame. ABSENT if the buddy allocator does not have it. */
+static struct value free_block_of(struct query *q, uint64_t pfn)
 {
 	const struct path *areas = PATH(q, zone, "free_area");
 

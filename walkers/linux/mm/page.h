@@ -10,7 +10,6 @@ struct value page_order(struct query *q, struct value page);
 /* The id of its NUMA node. */
 struct value page_node(struct query *q, struct value page);
 
-struct value page_flags(struct query *q, struct value page);
 /* `name` is as in "PG_dirty". A flag that this kernel lacks is not set. */
 bool page_has_flag(struct query *q, struct value page, const char *name);
 /* A list of names, such as "dirty" and "lru". */
@@ -30,8 +29,6 @@ enum page_type {
 /* Of a head page. False for a type that this kernel does not mark. */
 bool page_has_type(struct query *q, struct value page, enum page_type type);
 
-/* The first page of the free block that holds a frame. ABSENT if the buddy allocator does not have it. */
-struct value free_block_of(struct query *q, uint64_t pfn);
 /* The `struct address_space` of a page in the page cache, and else ABSENT. */
 struct value page_mapping(struct query *q, struct value page);
 /* What a page is used for, in a word or two: "free", "slab", "file". NULL after reporting a fault. */

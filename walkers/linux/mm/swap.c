@@ -79,49 +79,6 @@ struct value swap_cache_pages(struct query *q)
 	return value_is_absent(counted) ? WHOLE_NUMBER(q, sum_areas(q, area_cached)) : counted;
 }
 
-/* Until 6.18 a zpool stands between zswap and a choice of allocators. */
-static const char *zswap_allocator(struct query *q, struct value pool)
-{
-	return value_string_or(q, GET(q, pool, zswap_pool, "zpool?.driver.type"), "zsmalloc");
-}
-
-bool zswap_uses_zsmalloc(struct query *q)
-{
-	FOR_EACH(pool, LIST(q, global(q, "zswap_pools"), zswap_pool, "list"))
-		if (equal(zswap_allocator(q, pool.value), "zsmalloc"))
-			return true;
-	return false;
-}
-
-static struct value zswap_pool_pages(struct query *q, struct value pool)
-{
-	struct value inner = GET(q, pool, zswap_pool, "zs_pool|zpool.pool");
-	const char *allocator = zswap_allocator(q, pool);
-
-	if (equal(allocator, "zsmalloc"))
-		return GET(q, inner, zsmalloc.zs_pool, "pages_allocated.counter");
-	if (equal(allocator, "zbud"))
-		return GET(q, inner, zbud.zbud_pool, "pages_nr");
-	return value_from_fault(
-		fault_printf(q, FAULT_UNSUPPORTED, "the size of a %s pool is not known", allocator));
-}
-
-static uint64_t sum_zswap_pools(struct query *q)
-{
-	uint64_t sum = 0;
-
-	FOR_EACH(pool, LIST(q, global(q, "zswap_pools"), zswap_pool, "list"))
-		sum += value_or(q, zswap_pool_pages(q, pool.value), 0);
-	return sum;
-}
-
-struct value zswap_pool_kib(struct query *q)
-{
-	if (has_symbol(q, "zswap_total_pages"))
-		return pages_to_kib(q, WHOLE_NUMBER(q, sum_zswap_pools(q)));
-	return WHOLE_NUMBER(q, value_or(q, global(q, "zswap_pool_total_size"), 0) / KIB);
-}
-
 static struct cell path_cell(struct query *q, struct value area)
 {
 	return text_cell(file_path(q, GET(q, area, swap_info_struct, "swap_file")));

@@ -1,4 +1,4 @@
-/* Swap areas, and the caches in front of them. A kernel without swap has 0 of each. */
+/* Swap areas, and the cache in front of them. A kernel without swap has 0 of each. */
 #pragma once
 
 #include "walkers/linux/linux.h"
@@ -10,7 +10,3 @@ struct swap_usage {
 
 struct swap_usage swap_usage(struct query *q);
 struct value swap_cache_pages(struct query *q);
-/* The memory that zswap's compressed pages take. */
-struct value zswap_pool_kib(struct query *q);
-/* Faults are reported. */
-bool zswap_uses_zsmalloc(struct query *q);

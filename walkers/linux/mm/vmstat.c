@@ -13,7 +13,7 @@ static uint64_t sum_numa(struct query *q, uint64_t item, uint64_t node)
 	uint64_t sum = 0;
 
 	FOR_EACH(zone, iterate_zones(q)) {
-		if (node != ALL_NODES && value_or(q, GET(q, zone.value, zone, "node"), 0) != node)
+		if (!zone_is_on(q, zone.value, node))
 			continue;
 		sum += value_or(
 			q,

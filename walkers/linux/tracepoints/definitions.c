@@ -46,10 +46,10 @@ static const char *take_mask(struct arena *arena, struct gdb_packet *packet, str
 
 static const char *take_memory(struct gdb_packet *packet, struct action *action)
 {
-	uint64_t base = NO_REGISTER;
+	uint64_t base = NO_BASE_REGISTER;
 
 	*action = (struct action){ ACTION_MEMORY };
-	if (!(gdb_take(packet, "-1") || gdb_take_number(packet, &base)) || base > NO_REGISTER ||
+	if (!(gdb_take(packet, "-1") || gdb_take_number(packet, &base)) || base > NO_BASE_REGISTER ||
 	    !gdb_take(packet, ",") || !gdb_take_range(packet, &action->offset, &action->size))
 		return BAD_FIELD;
 	action->base_register = (uint32_t)base;

@@ -178,8 +178,9 @@ static void perform_action(struct evaluation *evaluation, const struct action *a
 	if (action->kind == ACTION_REGISTERS) {
 		collect_registers(experiment, evaluation->hit->tracepoint->plan.layout);
 	} else if (action->kind == ACTION_MEMORY) {
-		uint64_t base =
-			action->base_register == NO_REGISTER ? 0 : registers->value[action->base_register];
+		uint64_t base = action->base_register == NO_BASE_REGISTER
+					? 0
+					: registers->value[action->base_register];
 
 		collect_memory(evaluation, base + action->offset, action->size, false);
 	} else if (!run(evaluation, &action->program, &result) && assigns(&action->program)) {

@@ -152,17 +152,11 @@ void plan_finish(struct query *q, struct plan *plan)
 	check_size(q, total);
 }
 
-const char *fetch_field_name(struct arena *arena, size_t index)
-{
-	return arena_printf(arena, "f%zu", index);
-}
-
 const char *plan_arguments(struct arena *arena, const struct plan *plan)
 {
 	struct text arguments = { arena };
 
 	for (size_t i = 0; i < plan->fetches.count; i++)
-		text_printf(&arguments, "%s%s=%s", i ? " " : "", fetch_field_name(arena, i),
-			    plan->fetches.items[i].text);
+		text_printf(&arguments, "%sf%zu=%s", i ? " " : "", i, plan->fetches.items[i].text);
 	return text_string(&arguments);
 }

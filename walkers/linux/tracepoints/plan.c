@@ -122,8 +122,8 @@ static uint64_t want(struct query *q, struct plan *plan, struct term address, ui
 
 void plan_memory(struct query *q, struct plan *plan, uint32_t base_register, uint64_t offset, uint64_t size)
 {
-	struct term address =
-		base_register == NO_REGISTER ? constant_term(plan, 0) : register_term(q, plan, base_register);
+	struct term address = base_register == NO_BASE_REGISTER ? constant_term(plan, 0)
+								: register_term(q, plan, base_register);
 
 	address.offset += offset;
 	want(q, plan, address, size, false);

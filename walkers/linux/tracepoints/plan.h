@@ -65,15 +65,14 @@ void plan_start(struct query *q, struct plan *plan, struct arena *arena, uint64_
 
 /* Register numbers are GDB's. Its mask has the highest first. */
 void plan_registers(struct query *q, struct plan *plan, const uint8_t *mask, size_t size);
-#define NO_REGISTER UINT32_MAX
+#define NO_BASE_REGISTER UINT32_MAX
 void plan_memory(struct query *q, struct plan *plan, uint32_t base_register, uint64_t offset, uint64_t size);
 void plan_program(struct query *q, struct plan *plan, const struct program *program);
 
 /* Turns what is wanted into `fetches`. */
 void plan_finish(struct query *q, struct plan *plan);
-/* As kprobe_events takes them. The field of each is named by fetch_field_name(). */
+/* As kprobe_events takes them. */
 const char *plan_arguments(struct arena *arena, const struct plan *plan);
-const char *fetch_field_name(struct arena *arena, size_t index);
 /* How kprobe_events names the place at an offset from a pointer. */
 const char *plan_name_place(struct query *q, const struct plan *plan, const struct pointer *base,
 			    uint64_t offset);

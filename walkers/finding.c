@@ -1,0 +1,41 @@
+#include "walkers/finding.h"
+
+struct finding *findings_add(struct query *q, struct findings *findings, const char *kind,
+			     enum certainty certainty, const char *format, ...)
+{
+	struct finding *finding = NEW(q->scratch, struct finding);
+	va_list arguments;
+
+	va_start(arguments, format);
+	*finding = (struct finding){ kind, arena_vprintf(q->scratch, format, arguments),
+				     .certainty = certainty };
+	va_end(arguments);
+	return *PUSH(q->scratch, findings, finding);
+}
+
+void add_evidence(struct query *q, struct finding *finding, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	PUSH(q->scratch, &finding->evidence, text_cell(arena_vprintf(q->scratch, format, arguments)));
+	va_end(arguments);
+}
+
+static struct cell finding_cell(struct query *q, const struct finding *finding)
+{
+	return RECORD(q, keyed("kind", text_cell(finding->kind)),
+		      keyed("certainty", text_cell(finding->certainty == CERTAIN ? "certain" : "likely")),
+		      keyed("summary", text_cell(finding->summary)),
+		      keyed("evidence", list_cell(finding->evidence.items, finding->evidence.count)),
+		      keyed("command", text_cell(finding->command)), keyed("data", finding->data));
+}
+
+struct cell findings_cell(struct query *q, const struct findings *findings)
+{
+	ARRAY(struct cell) cells = { 0 };
+
+	FOR_EACH_IN(finding, *findings)
+		PUSH(q->scratch, &cells, finding_cell(q, *finding));
+	return list_cell(cells.items, cells.count);
+}
