@@ -86,11 +86,25 @@ static bool agrees_with_symbols(struct query *q, const struct table *table, size
 	return agreeing >= SAMPLES / 2;
 }
 
+/* A run that began here, or in the next MIN_RUN entries' bytes, would cover the last of those entries. */
+static bool may_begin_soon(const struct table *table, size_t position)
+{
+	size_t last = position + (MIN_RUN - 1) * table->format.size;
+
+	for (size_t shift = 0; shift < table->format.size; shift += table->format.field_size)
+		if (name_at(table, last + shift))
+			return true;
+	return false;
+}
+
 static void take_entries(struct query *q, const struct table *table, struct exports *exports)
 {
 	struct arena *arena = &q->target->arena;
 
 	for (size_t position = 0; position < table->window.size; position += table->format.field_size) {
+		while (position < table->window.size && !may_begin_soon(table, position))
+			position += MIN_RUN * table->format.size;
+
 		size_t count = run_length(table, position);
 
 		if (count < MIN_RUN)
@@ -117,12 +131,10 @@ static void find_exports(struct query *q, void *state)
 	const struct entry_format formats[] = {
 		{ true, 4, 12 }, { false, word, 3 * word }, { true, 4, 8 }, { false, word, 2 * word }
 	};
-	struct arena mark = *q->scratch;
 	struct window window = constants_window(q);
 
 	for (size_t i = 0; i < COUNT_OF(formats) && !exports->by_name.count; i++)
 		take_entries(q, &(struct table){ &q->target->machine, window, formats[i] }, exports);
-	arena_rewind(q->scratch, &mark);
 }
 
 static const struct exports *kernel_exports(struct query *q)

@@ -30,12 +30,12 @@ static bool next_stored(const struct image *image, uint64_t from, struct range *
 	       range->start >= from && range->start + range->size > range->start;
 }
 
-struct window physical_window(struct query *q, struct range range)
+static struct window read_window(struct query *q, struct range range, struct arena *arena)
 {
 	const struct image *image = q->target->image;
 	uint64_t start = range.start - range.start % image->block_size;
 	size_t size = ROUND_UP(MIN(range.size, MAX_KERNEL_SIZE) + range.start - start, image->block_size);
-	uint8_t *bytes = arena_alloc(q->scratch, size + 1, 1);
+	uint8_t *bytes = arena_alloc_table(arena, size + 1);
 	struct range stored;
 
 	for (uint64_t at = start; next_stored(image, at, &stored) && stored.start - start < size;) {
@@ -51,7 +51,12 @@ struct window physical_window(struct query *q, struct range range)
 	return (struct window){ start, bytes, size };
 }
 
-struct window kernel_window(struct query *q, uint64_t start, uint64_t end)
+struct window physical_window(struct query *q, struct range range)
+{
+	return read_window(q, range, q->scratch);
+}
+
+static struct window read_kernel_window(struct query *q, uint64_t start, uint64_t end, struct arena *arena)
 {
 	uint64_t physical;
 	struct space *memory;
@@ -59,21 +64,36 @@ struct window kernel_window(struct query *q, uint64_t start, uint64_t end)
 	if (target_memory(q, &memory).kind || end <= start || space_locate(memory, start, &physical).kind)
 		return (struct window){ start, (const uint8_t *)"", 0 };
 
-	struct window window = physical_window(q, (struct range){ physical, end - start });
+	struct window window = read_window(q, (struct range){ physical, end - start }, arena);
 
 	window.address += start - physical;
 	return window;
 }
 
+struct window kernel_window(struct query *q, uint64_t start, uint64_t end)
+{
+	return read_kernel_window(q, start, end, q->scratch);
+}
+
+static void forget_window(void *window)
+{
+	*(struct window *)window = (struct window){ 0 };
+}
+
 struct window constants_window(struct query *q)
 {
+	static const struct memo memo = { sizeof(struct window) };
+	struct window *kept = target_memo(q, &memo);
 	struct symbol text_end = { 0 }, init = { 0 };
 
+	if (kept->bytes)
+		return *kept;
 	/* On every port the constants follow the text, and the code that is freed after boot follows them. */
 	if (symbol_find(q, NULL, "_etext", &text_end).kind || symbol_find(q, NULL, "_sinittext", &init).kind)
 		return kernel_window(q, 0, 0);
+	arena_defer(q->lasting, forget_window, kept);
 	/* The page after the text may be unmapped. */
-	return kernel_window(q, text_end.address - 1, init.address);
+	return *kept = read_kernel_window(q, text_end.address - 1, init.address, q->lasting);
 }
 
 uint64_t first_stored(struct query *q)

@@ -15,7 +15,10 @@
 struct window physical_window(struct query *q, struct range range);
 /* The same for a part of the kernel's image, which is contiguous. It is empty if `start` is not mapped. */
 struct window kernel_window(struct query *q, uint64_t start, uint64_t end);
-/* The part of the image that holds the kernel's constants, and maybe more. It needs the symbols. */
+/*
+ * The part of the image that holds the kernel's constants, and maybe more. It needs the symbols. Several
+ * searches use it, so it lasts until the command ends.
+ */
 struct window constants_window(struct query *q);
 
 /* The lowest physical address that the dump holds. */

@@ -1,4 +1,5 @@
 /* Where the types of the kernel and its modules come from. */
+#include "core/base/vector.h"
 #include "core/damage.h"
 #include "core/debuginfo/object.h"
 #include "core/types/btf.h"
@@ -58,7 +59,7 @@ static struct range largest_btf(struct query *q, struct window window)
 	const uint8_t *end = window.bytes + window.size;
 	struct range largest = { 0 };
 
-	for (const uint8_t *at = window.bytes; (at = memmem(at, (size_t)(end - at), magic, 4)); at++) {
+	for (const uint8_t *at = window.bytes; (at = vector_find(at, (size_t)(end - at), magic, 4)); at++) {
 		uint64_t size = end - at < BTF_HEADER_SIZE ? 0 : btf_size_from_header(at);
 
 		query_step(q);
@@ -86,10 +87,8 @@ static struct range find_kernel_btf(struct query *q, const struct module *kernel
 
 		return listed ? (struct range){ start, stop - start } : (struct range){ 0 };
 	}
-	struct arena mark = *q->scratch;
 	struct range range = largest_btf(q, constants_window(q));
 
-	arena_rewind(q->scratch, &mark);
 	if (range.size) {
 		vmcoreinfo_set_symbol(q, "__start_BTF", range.start);
 		vmcoreinfo_set_symbol(q, "__stop_BTF", range.start + range.size);
