@@ -1,6 +1,8 @@
 bin_PROGRAMS = inquest
 inquest_LDADD = libinternal.la
 inquest_SOURCES = cli/main.c
+inquest_SOURCES += cli/common.c
+inquest_SOURCES += cli/common.h
 inquest_SOURCES += cli/options.c
 inquest_SOURCES += cli/options.h
 inquest_SOURCES += cli/shell.c

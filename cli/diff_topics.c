@@ -166,12 +166,12 @@ static struct listing list_crash(const json_t *report)
 	struct listing listing = { checked(json_object()),
 				   text_at(report, "title") && (!log || text_is(log, "status", "complete")) };
 	/* A dump's release and architecture are in the next section. */
-	size_t count = sizeof(keys) / sizeof(keys[0]) - (section_of(report, "sys") ? 2 : 0);
+	size_t count = COUNT_OF(keys) - (section_of(report, "sys") ? 2 : 0);
 
 	for (size_t i = 0; i < count; i++)
 		if (text_at(report, keys[i]))
 			json_object_set(listing.values, keys[i], json_object_get(report, keys[i]));
-	for (size_t i = count; i < sizeof(keys) / sizeof(keys[0]); i++)
+	for (size_t i = count; i < COUNT_OF(keys); i++)
 		json_object_set_new(listing.values, keys[i], json_null());
 	json_object_set_new(listing.values, "findings",
 			    joined(json_object_get(report, "findings"), "kind", ", "));
@@ -194,7 +194,7 @@ json_t *compare_dumps(struct inquest *const dumps[2])
 		json_decref(report);
 	}
 	compare_listings(result, "crash", sides);
-	for (size_t i = 0; i < sizeof(topics) / sizeof(topics[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(topics); i++)
 		compare_topic(result, &topics[i], dumps);
 	return result;
 }

@@ -7,7 +7,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "cli/options.h"
+#include "cli/common.h"
 
 #define LAST_CHARACTER 0x10ffff
 

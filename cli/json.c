@@ -1,6 +1,5 @@
 #include "cli/json.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,16 +78,4 @@ json_t *json_from_bytes(const char *text)
 
 	free(valid);
 	return string;
-}
-
-char *formatted(const char *format, ...)
-{
-	va_list arguments;
-	char *text;
-
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
-	return checked(text);
 }

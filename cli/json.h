@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "cli/options.h"
+#include "cli/common.h"
 
 /* One line, and times as the kernel printed them. */
 #define JSON_STYLE (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
@@ -33,5 +33,3 @@ bool text_is(const json_t *object, const char *key, const char *text);
 json_t *with_integer(json_t *value);
 /* A new string from any bytes. */
 json_t *json_from_bytes(const char *text);
-/* As asprintf(), but exits if there is no memory. */
-char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -20,7 +20,7 @@ static void handle_signals(struct inquest *inquest)
 	struct sigaction action = { .sa_handler = request_stop, .sa_flags = (int)SA_RESETHAND }, before;
 
 	running = inquest;
-	for (size_t i = 0; i < sizeof(signals) / sizeof(signals[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(signals); i++)
 		if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
 			sigaction(signals[i], &action, NULL);
 	signal(SIGXFSZ, SIG_IGN);

@@ -1,8 +1,6 @@
 #include "cli/options.h"
 
-#include <ctype.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -56,26 +54,6 @@ struct known_option {
 	/* Without one, the option goes to the library. */
 	void (*apply)(struct parser *parser, const char *value);
 };
-
-void complain(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	fputs("inquest: ", stderr);
-	vfprintf(stderr, format, arguments);
-	fputc('\n', stderr);
-	va_end(arguments);
-}
-
-void *checked(void *allocation)
-{
-	if (!allocation) {
-		complain("out of memory");
-		exit(INQUEST_FAILED);
-	}
-	return allocation;
-}
 
 static _Noreturn void reject(const char *problem, const char *word)
 {
@@ -164,7 +142,7 @@ static const struct known_option known_options[] = {
 static const struct known_option *match_option(const struct parser *parser, const char *word,
 					       const char **attached)
 {
-	for (size_t i = 0; word[0] == '-' && i < sizeof(known_options) / sizeof(known_options[0]); i++) {
+	for (size_t i = 0; word[0] == '-' && i < COUNT_OF(known_options); i++) {
 		const struct known_option *option = &known_options[i];
 		size_t length = strlen(option->name);
 
@@ -225,11 +203,15 @@ static const char *elf_as_dump(const struct options *options)
 	return NULL;
 }
 
+static bool begins_with_command(const char *pipeline, const char *name)
+{
+	return starts_with(pipeline, name) && strchr(" \t|", pipeline[strlen(name)]);
+}
+
 static void add_operand(struct parser *parser, const char *word)
 {
-	bool is_offsets =
-		!strncmp(word, "offsets", strlen("offsets")) && strchr(" |", word[strlen("offsets")]);
-	bool needs_no_dump = (is_offsets || !strcmp(word, "help")) && access(word, F_OK) != 0;
+	bool needs_no_dump = (begins_with_command(word, "offsets") || begins_with_command(word, "help")) &&
+			     access(word, F_OK) != 0;
 
 	if (parser->options->dump || parser->options->pid || parser->options->live || parser->in_command ||
 	    needs_no_dump)
@@ -295,7 +277,7 @@ static void move_slim_last(struct options *options)
 	for (size_t i = 0; i + 1 < options->pipeline_count; i++) {
 		char *pipeline = options->pipelines[i];
 
-		if (!strncmp(pipeline, "slim", 4) && isspace((unsigned char)pipeline[4])) {
+		if (begins_with_command(pipeline, "slim")) {
 			options->pipelines[i] = options->pipelines[i + 1];
 			options->pipelines[i + 1] = pipeline;
 		}
@@ -317,7 +299,7 @@ void parse_options(int argc, char **argv, struct options *options)
 	if (options->pid && (options->dump || options->live))
 		reject("--pid takes the place of a dump; a command's own --pid goes after its name", "");
 	if (!options->dump && !options->pid && !options->live &&
-	    (!parser.in_command || strncmp(command, "help", 4) != 0))
+	    (!parser.in_command || !begins_with_command(command, "help")))
 		options->dump = elf_as_dump(options);
 	if (!options->dump && !options->pid && !options->live && !parser.in_command) {
 		fputs(usage, stderr);

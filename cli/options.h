@@ -1,9 +1,7 @@
 /* The command line. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "core/inquest.h"
+#include "cli/common.h"
 
 struct options {
 	enum inquest_format format;
@@ -30,15 +28,3 @@ struct inquest *new_handle(const struct options *options);
 
 /* "text", "json" or "csv". Text has colour on a terminal. Exits on another name. */
 enum inquest_format choose_format(const char *name);
-
-/* Of two statuses, the one that the program exits with. */
-static inline enum inquest_status worse_status(enum inquest_status a, enum inquest_status b)
-{
-	static const int severity[] = { [INQUEST_PARTIAL] = 1, [INQUEST_FAILED] = 2, [INQUEST_USAGE] = 3 };
-
-	return severity[b] > severity[a] ? b : a;
-}
-
-/* Prints "inquest: " and a line of trusted text on standard error. */
-void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void *checked(void *allocation);

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_SCRIPT_DEPTH 16
 /* Past the library's limit for a pipeline, so that its message is the one that users meet. */
 #define MAX_LINE_LENGTH ((size_t)128 * 1024)
@@ -243,8 +242,7 @@ static enum inquest_status run_lines(struct shell *shell, FILE *in)
 	bool is_text = true;
 
 	while (!must_stop(shell) && !interrupted && read_line(in, line, &is_text)) {
-		bool marked =
-			!shell->line_number++ && !strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK));
+		bool marked = !shell->line_number++ && starts_with(line, BYTE_ORDER_MARK);
 
 		if (!is_text)
 			break;

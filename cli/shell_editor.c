@@ -143,10 +143,9 @@ static void load_history(struct editor *editor)
 	editor->history = checked(libedit.history_init());
 	libedit.history(editor->history, &event, H_SETSIZE, HISTORY_LINES);
 	libedit.history(editor->history, &event, H_SETUNIQUE, 1);
-	if (home && asprintf(&editor->history_path, "%s/.inquest_history", home) >= 0)
+	editor->history_path = home ? formatted("%s/.inquest_history", home) : NULL;
+	if (home)
 		libedit.history(editor->history, &event, H_LOAD, editor->history_path);
-	else
-		editor->history_path = NULL;
 }
 
 static bool load_libedit(void)

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,33 +16,22 @@ char *typed_path(const char *text)
 {
 	const char *home = getenv("HOME");
 	size_t length = strlen(text);
-	char *path;
 
 	if (length >= 2 && strchr("\"'", *text) && text[length - 1] == *text)
 		return checked(strndup(text + 1, length - 2));
 	if (!home || strncmp(text, "~/", 2) != 0)
 		return checked(strdup(text));
-	return checked(asprintf(&path, "%s%s", home, text + 1) < 0 ? NULL : path);
-}
-
-static bool is_same_file(const struct stat *file, const char *path)
-{
-	struct stat other;
-
-	return path && !stat(path, &other) && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+	return formatted("%s%s", home, text + 1);
 }
 
 static bool is_input(const struct shell *shell, const char *path)
 {
 	const struct options *options = shell->options;
-	struct stat file;
 
-	if (stat(path, &file) != 0)
-		return false;
 	for (size_t i = 0; i < options->setting_count; i++)
-		if (is_same_file(&file, options->settings[i].value))
+		if (same_file(path, options->settings[i].value))
 			return true;
-	return is_same_file(&file, options->dump) || is_same_file(&file, shell->script);
+	return same_file(path, options->dump) || same_file(path, shell->script);
 }
 
 /* A new file is its owner's alone, since a dump's contents are secret. */

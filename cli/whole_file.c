@@ -8,9 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/common.h"
 #include "cli/escape.h"
-#include "cli/json.h"
-#include "cli/options.h"
 
 static bool cannot_write(const char *path)
 {

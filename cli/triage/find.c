@@ -33,14 +33,6 @@ struct search {
 	struct results *results;
 };
 
-bool same_file(const char *a, const char *b)
-{
-	struct stat left, right;
-
-	return !stat(a, &left) && !stat(b, &right) && left.st_dev == right.st_dev &&
-	       left.st_ino == right.st_ino;
-}
-
 /* Hard links are names in their own right, so a file is known by its real path and not by its inode. */
 static bool is_first_visit(struct search *search, const char *path)
 {

@@ -60,7 +60,8 @@ void write_stack(FILE *out, const struct group *group, const char *format)
 	}
 }
 
-size_t write_paths(FILE *out, const struct group *group, const char *format, size_t limit)
+/* The first `limit` paths, each through a format for emit(). Gives how many are left. */
+static size_t write_paths(FILE *out, const struct group *group, const char *format, size_t limit)
 {
 	size_t shown = 0;
 

@@ -8,13 +8,7 @@
 #include "cli/triage/triage.h"
 
 #define MAX_KNOWN_SIZE (16 << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
-
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
 
 /* A copy without what editors and terminals add. */
 static char *cleaned(const char *line)

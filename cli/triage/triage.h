@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/json.h"
+#include "cli/options.h"
 
 /* Of stored results. Keys may be added under the same number; every later release must read it. */
 #define TRIAGE_SCHEMA 1
@@ -22,7 +23,6 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define SORT(list, compare) \
 	((list).count ? qsort((list).items, (list).count, sizeof(*(list).items), compare) : (void)0)
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 void *with_room(void *items, size_t count, size_t *capacity, size_t item_size);
 
@@ -91,7 +91,6 @@ job_list find_jobs(char **paths, const name_list *own_files, struct results *res
 /* Joins the jobs that have the same folder and split_key. */
 void join_parts(job_list *jobs);
 void free_jobs(job_list *jobs);
-bool same_file(const char *a, const char *b);
 
 /* analyse.c: gives {"error"}, {"split_key"} or {"signature", "facts", "evidence"}. */
 json_t *analyse(const struct job *job, const struct options *opening, bool is_serial);
@@ -144,8 +143,6 @@ void write_html(FILE *out, const struct results *results);
 void write_totals(FILE *out, const struct results *results);
 /* The example's frames, each through a format for emit(). */
 void write_stack(FILE *out, const struct group *group, const char *format);
-/* The first `limit` paths likewise. Gives how many are left. */
-size_t write_paths(FILE *out, const struct group *group, const char *format, size_t limit);
 /* The path and the error of each failed file likewise. */
 void write_failures(FILE *out, const struct results *results, const char *format);
 void draw_lock_graph(FILE *out, json_t *locks);

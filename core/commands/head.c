@@ -2,10 +2,16 @@
 
 #define DEFAULT_ROWS 10
 
+uint64_t row_count_operand(struct query *q, const struct call *call)
+{
+	const char *operand = call_operand(call, 0); /* -5, as for the programs of these names, is 5 */
+
+	return operand ? call_number(q, call, operand + (*operand == '-')) : DEFAULT_ROWS;
+}
+
 static void prepare_head(struct query *q, struct call *call)
 {
-	const char *operand = call_operand(call, 0); /* -5, as for the program of this name, is 5 */
-	uint64_t rows_left = operand ? call_number(q, call, operand + (*operand == '-')) : DEFAULT_ROWS;
+	uint64_t rows_left = row_count_operand(q, call);
 
 	call->state = arena_copy(q->lasting, &rows_left, sizeof(rows_left));
 }

@@ -23,7 +23,7 @@ static const char *symbol_as_c(struct query *q, const char *name, uint64_t offse
 	return arena_printf(q->scratch, "0x%" PRIx64, symbol.address + offset);
 }
 
-const char *location_as_c(struct query *q, const char *text)
+static const char *location_as_c(struct query *q, const char *text)
 {
 	const char *plus = text + strcspn(text, "+"),
 		   *name = arena_strndup(q->scratch, text, (size_t)(plus - text));
@@ -62,7 +62,8 @@ uint64_t location_address(struct query *q, const char *text)
 	return address.bits;
 }
 
-const char *split_last_word(struct query *q, const char *text, const char **before)
+/* The last of several words, or NULL. `*before` gets the others. */
+static const char *split_last_word(struct query *q, const char *text, const char **before)
 {
 	const char *space = strrchr(text, ' ');
 

@@ -11,10 +11,8 @@ struct location {
 
 /*
  * A place is written as oops messages and crash write it, "schedule+0x1c/0x90" or "ffffffff81000000", or else
- * as a C expression. Gives the C for it.
+ * as a C expression. This is for one that depends on no item. A fault fails the query.
  */
-const char *location_as_c(struct query *q, const char *text);
-/* A place that does not depend on an item. A fault fails the query. */
 uint64_t location_address(struct query *q, const char *text);
 
 /* Reads "PLACE [COUNT]" and --count. After a |, the place may use the item, and is the item unless told. */
@@ -25,9 +23,6 @@ struct value location_find(struct query *q, const struct location *location, str
 /* The option --size, or else the size of a pointer. */
 unsigned call_unit_size(struct query *q, const struct call *call);
 struct space *require_physical(struct query *q);
-
-/* The last of several words, or NULL. `*before` gets the others. */
-const char *split_last_word(struct query *q, const char *text, const char **before);
 
 /* The bytes with a dot for each that is not printable ASCII. */
 struct cell printable_cell(struct query *q, const uint8_t *bytes, size_t size);

@@ -1,6 +1,4 @@
-#include "core/rows/command.h"
-
-#define DEFAULT_ROWS 10
+#include "core/commands/head.h"
 
 struct last_rows {
 	uint64_t wanted;
@@ -9,10 +7,9 @@ struct last_rows {
 
 static void prepare_tail(struct query *q, struct call *call)
 {
-	const char *operand = call_operand(call, 0); /* -5, as for the program of this name, is 5 */
 	struct last_rows *rows = NEW(q->lasting, struct last_rows);
 
-	rows->wanted = operand ? call_number(q, call, operand + (*operand == '-')) : DEFAULT_ROWS;
+	rows->wanted = row_count_operand(q, call);
 	call->state = rows;
 }
 

@@ -133,3 +133,7 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not():
 def test_the_command_reference_is_current():
     made = subprocess.check_output([ROOT / "scripts/command-reference", PROGRAM], text=True)
     assert (ROOT / "docs/commands.md").read_text() == made, "run scripts/command-reference build/inquest"
+
+
+def test_help_needs_no_dump_also_as_one_word():
+    assert run("help bt").stdout == run("help", "bt").stdout

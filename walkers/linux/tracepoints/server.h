@@ -28,6 +28,15 @@ typedef void tracepoint_answer(struct query *q, struct tracepoint_server *server
 /* Fails the query unless the packet was `well_formed` and nothing is left of it. */
 void require_parsed(struct query *q, const struct gdb_packet *packet, bool well_formed);
 
+/* run.c */
+tracepoint_answer answer_init, answer_tracepoint, answer_source, answer_variable, answer_read_only;
+tracepoint_answer answer_disconnected, answer_buffer_setting, refuse_saving;
+tracepoint_answer answer_start, answer_stop, answer_current_status, answer_value;
+tracepoint_answer answer_first_variable, answer_next_variable, answer_first_upload, answer_next_upload;
+void forget_run(struct query *q, struct tracepoint_server *server);
+/* The extension's `idle`. */
+void poll_records(struct query *q, void *state);
+
 /* status.c */
 tracepoint_answer answer_status, answer_tracepoint_status, answer_notes;
 /* A sentence, with no full stop, on the hits that the frames and variables lack, or "". */
