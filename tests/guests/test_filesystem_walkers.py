@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from kernels import Kernel
-from support import COMPLETE, FAILED, PARTIAL, ROOT, USAGE, result, run
+from support import COMPLETE, FAILED, PARTIAL, ROOT, USAGE, guest, result, run, truth
 
 # Each of the cgroups alpha and beta leaves these under /data/NAME, and keeps five of the files open.
 FILES, MISSING, OPEN = 100, 500, 5
@@ -163,6 +163,14 @@ def test_unused_dentries_and_inodes_add_up_to_the_kernels_counters(kernel):
     assert all(row["dentries"] == row["expected"] for row in counts)
     assert [row["negative"] for row in counts if row["target"] == "/data"] == [pytest.approx(2 * MISSING, abs=DRIFT)]
     assert sum(row["inodes"] for row in kernel.rows("inodes")) == int(kernel.truth("inode-state").split()[1])
+
+
+@pytest.mark.parametrize("dump", ["vmcore.zstd", "vmcore.lzo.flat", "vmcore.elf"])
+def test_a_million_dentries_which_are_read_ahead(dump):
+    folder = guest("large")
+    state, counts = list(map(int, truth(folder, "dentry-state").split())), result(folder / dump, "dentries")["rows"]
+    assert sum(row["dentries"] for row in counts) == pytest.approx(state[1], abs=DRIFT)
+    assert sum(row["negative"] for row in counts) == pytest.approx(state[4], abs=DRIFT)
 
 
 def test_dentries_by_cgroup_and_path(kernel):

@@ -4,6 +4,7 @@
 #include "core/base/bytes.h"
 #include "core/memory/page_cache.h"
 #include "core/memory/read_ahead.h"
+#include "core/memory/scan.h"
 #include "tests/kit/files.h"
 #include "tests/kit/kit.h"
 
@@ -165,6 +166,38 @@ static void a_guide_picks_what_is_read_ahead(struct query *q, struct kit *kit)
 	assert_in_range(blocks_read_ahead, 2900, 3600);
 }
 
+#define SIZE_IN_FILE (3 * KIT_PAGE + 5)
+
+static enum fault_kind read_short_file(void *context, uint64_t address, void *buffer, size_t size)
+{
+	memset(buffer, 0, size);
+	return address + size > SIZE_IN_FILE ? FAULT_TRUNCATED : FAULT_NONE;
+}
+
+static bool claim_an_exabyte(void *context, uint64_t from, struct range *range)
+{
+	*range = (struct range){ 0, GIB * GIB };
+	return from == 0;
+}
+
+static void add_size(struct query *q, const struct scan *scan, uint64_t address, const uint8_t *bytes,
+		     size_t size)
+{
+	*(uint64_t *)scan->context += size;
+}
+
+static void a_scan_ends_where_the_file_does(struct query *q, struct kit *kit)
+{
+	struct image_memory memory = { read_short_file, claim_an_exabyte, .ragged = true };
+	uint64_t seen = 0;
+	struct scan scan = { 0, UINT64_MAX, 0, add_size, &seen };
+	struct fault fault = CAPTURE_FAULT(q, scan_stored(q, &scan, &memory));
+
+	assert_int_equal(seen, SIZE_IN_FILE);
+	assert_fault(fault, FAULT_TRUNCATED);
+	assert_int_equal(fault.address, SIZE_IN_FILE);
+}
+
 static void count_index(void *counts, unsigned worker, size_t index)
 {
 	((unsigned *)counts)[index]++;
@@ -231,6 +264,7 @@ int main(void)
 		ON_X86_64(reading_ahead_changes_no_answer),
 		ON_X86_64(a_guide_picks_what_is_read_ahead),
 		ON_X86_64(a_live_target_is_not_read_ahead),
+		ON_X86_64(a_scan_ends_where_the_file_does),
 		ON_X86_64(a_crew_does_each_job_once_and_keeps_no_thread),
 		cmocka_unit_test(two_dumps_are_open_at_once),
 	};

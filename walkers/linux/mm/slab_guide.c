@@ -10,7 +10,7 @@
 
 struct slab_guide {
 	struct read_guide guide;
-	struct query *q;
+	struct target *target; /* the query that asks may be one within ours */
 	uint64_t cache, slab_frames;
 	uint64_t page_struct_size, cache_offset;
 	uint64_t group, group_pages; /* the last that was looked up */
@@ -18,11 +18,12 @@ struct slab_guide {
 
 static bool find_group(struct slab_guide *slabs, uint64_t group)
 {
+	struct query *q = slabs->target->query;
 	struct value pages;
 
 	if (group == slabs->group)
 		return true;
-	(void)CAPTURE_FAULT(slabs->q, pages = pfn_to_page(slabs->q, group * GROUP_FRAMES));
+	(void)CAPTURE_FAULT(q, pages = pfn_to_page(q, group * GROUP_FRAMES));
 	if (pages.fault)
 		return false;
 	slabs->group = group;
@@ -36,14 +37,14 @@ static bool begins_slab(struct slab_guide *slabs, uint64_t frame)
 	uint64_t offset = frame % GROUP_FRAMES * slabs->page_struct_size + slabs->cache_offset, cache;
 
 	return find_group(slabs, frame / GROUP_FRAMES) &&
-	       !space_read_word(slabs->q->target->memory, slabs->group_pages + offset, &cache).kind &&
+	       !space_read_word(slabs->target->memory, slabs->group_pages + offset, &cache).kind &&
 	       cache == slabs->cache;
 }
 
 static bool next_slabs(struct read_guide *guide, uint64_t from, struct range *range)
 {
 	struct slab_guide *slabs = OUTER(guide, struct slab_guide, guide);
-	uint64_t size = page_size(slabs->q), step = slabs->slab_frames;
+	uint64_t size = slabs->target->machine.page_size, step = slabs->slab_frames;
 	uint64_t first = from / size / step * step, end;
 
 	for (uint64_t limit = first + MAX_GAP_FRAMES; !begins_slab(slabs, first); first += step)
@@ -72,7 +73,9 @@ void expect_objects_like(struct query *q, uint64_t object)
 {
 	struct slab_guide *slabs = NEW(q->lasting, struct slab_guide);
 
-	*slabs = (struct slab_guide){ { &q->target->physical->memory, next_slabs }, q, .group = UINT64_MAX };
+	*slabs = (struct slab_guide){ { &q->target->physical->memory, next_slabs },
+				      q->target,
+				      .group = UINT64_MAX };
 	if (!q->target->image->live && !CAPTURE_FAULT(q, learn_cache(q, object, slabs)).kind && slabs->cache)
 		read_ahead_follow(page_cache_ahead(q->target->cache), &slabs->guide, q->lasting);
 }
