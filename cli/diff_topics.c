@@ -159,23 +159,45 @@ static json_t *joined(json_t *items, const char *key, const char *separator)
 	return string;
 }
 
+/* The section that the crash's description rests on and that is incomplete, or NULL. */
+static json_t *lost_section(const json_t *report)
+{
+	json_t *log = section_of(report, "log"), *unwound = section_of(report, "bt");
+
+	if (is_incomplete(log))
+		return log;
+	return is_incomplete(unwound) && !json_array_size(json_object_get(logged_cause(report), "frames"))
+		       ? unwound
+		       : NULL;
+}
+
+static void copy_texts(json_t *values, const json_t *report, const char *const *keys)
+{
+	for (; *keys; keys++)
+		if (text_at(report, *keys))
+			json_object_set(values, *keys, json_object_get(report, *keys));
+}
+
 static struct listing list_crash(const json_t *report)
 {
-	static const char *const keys[] = { "title", "kind", "signature", "release", "arch" };
-	json_t *log = section_of(report, "log");
 	struct listing listing = { checked(json_object()),
-				   text_at(report, "title") && (!log || text_is(log, "status", "complete")) };
-	/* A dump's release and architecture are in the next section. */
-	size_t count = COUNT_OF(keys) - (section_of(report, "sys") ? 2 : 0);
+				   text_at(report, "title") && !lost_section(report) };
+	json_t *values = listing.values;
 
-	for (size_t i = 0; i < count; i++)
-		if (text_at(report, keys[i]))
-			json_object_set(listing.values, keys[i], json_object_get(report, keys[i]));
-	for (size_t i = count; i < COUNT_OF(keys); i++)
-		json_object_set_new(listing.values, keys[i], json_null());
-	json_object_set_new(listing.values, "findings",
-			    joined(json_object_get(report, "findings"), "kind", ", "));
-	json_object_set_new(listing.values, "stack", joined(crash_frames(report), "function", " < "));
+	if (!has_lost_name(report))
+		copy_texts(values, report, (const char *const[]){ "title", "kind", "signature", NULL });
+	/* A dump's release and architecture are in the next section. */
+	if (section_of(report, "sys")) {
+		json_object_set_new(values, "release", json_null());
+		json_object_set_new(values, "arch", json_null());
+	} else {
+		copy_texts(values, report, (const char *const[]){ "release", "arch", NULL });
+	}
+	if (listing.is_whole) {
+		json_object_set_new(values, "findings",
+				    joined(json_object_get(report, "findings"), "kind", ", "));
+		json_object_set_new(values, "stack", joined(crash_frames(report), "function", " < "));
+	}
 	return listing;
 }
 
@@ -189,8 +211,7 @@ json_t *compare_dumps(struct inquest *const dumps[2])
 
 		sides[side] = list_crash(report);
 		if (!sides[side].is_whole)
-			add_fault(result, "crash", side, section_of(report, "log"),
-				  inquest_error(dumps[side]));
+			add_fault(result, "crash", side, lost_section(report), inquest_error(dumps[side]));
 		json_decref(report);
 	}
 	compare_listings(result, "crash", sides);

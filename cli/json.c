@@ -40,6 +40,17 @@ json_t *logged_cause(const json_t *report)
 	return NULL;
 }
 
+bool is_incomplete(const json_t *section)
+{
+	return section && !text_is(section, "status", "complete");
+}
+
+bool has_lost_name(const json_t *report)
+{
+	return is_incomplete(section_of(report, "log")) &&
+	       (text_is(report, "kind", "none") || text_is(report, "signature", "panic:unknown"));
+}
+
 json_t *crash_frames(const json_t *report)
 {
 	json_t *logged = json_object_get(logged_cause(report), "frames");

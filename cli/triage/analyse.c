@@ -84,8 +84,7 @@ static json_t *failure_from_lost_log(const json_t *report)
 	json_t *log = section_of(report, "log");
 	const char *why = text_at(json_array_get(json_object_get(log, "faults"), 0), "message");
 
-	if (!log || text_is(log, "status", "complete") ||
-	    !(text_is(report, "kind", "none") || text_is(report, "signature", "panic:unknown")))
+	if (!has_lost_name(report))
 		return NULL;
 	why = why ? why : text_at(log, "error");
 	return json_pack("{s s++}", "error", "the crash has no name, because the kernel's log cannot be read",

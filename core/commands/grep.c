@@ -45,10 +45,14 @@ static void match_row(struct query *q, const struct item *item, struct call *cal
 			  !regexec(&matcher->pattern, cell_format(q->scratch, &cell), 0, NULL, 0);
 		fault = fault.kind ? fault : cell.fault;
 	}
-	if (matches != (call_option(call, "invert") != NULL))
+
+	bool is_kept = matches != (call_option(call, "invert") != NULL);
+
+	if (!matches && fault.kind)
+		report_row(q, call, matcher->row_count, fault,
+			   is_kept ? "is kept, but may match" : "is left out");
+	if (is_kept)
 		yield_item(q, call, item);
-	else if (!matches && fault.kind)
-		report_row(q, call, matcher->row_count, fault, "is left out");
 }
 
 const struct command grep_command = {

@@ -27,6 +27,12 @@ def test_what_cannot_be_read_is_no_difference(tmp_path):
                                                   if fault["dump"] == "b"}
 
 
+def test_a_lost_log_is_no_other_crash(tmp_path):
+    (tmp_path / "cut").write_bytes(SAMPLE.read_bytes()[:500_000])
+    result = json.loads(run("diff", "--json", SAMPLE, tmp_path / "cut", status=PARTIAL).stdout)
+    assert result["rows"] == [] and result["faults"][0]["section"] == "crash"
+
+
 def test_mistakes(tmp_path):
     assert "two dumps" in run("diff", SAMPLE, status=USAGE).stderr
     assert "absent" in run("diff", SAMPLE, tmp_path / "absent", status=FAILED).stderr

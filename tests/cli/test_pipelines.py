@@ -107,6 +107,11 @@ def test_grep(tasks):
     assert rows(SAMPLE, 'ps | grep -v "^(kworker|sleep)"') == [task for task in tasks if task not in workers]
 
 
+def test_inverted_grep_says_that_an_unreadable_row_may_match(tasks):
+    outcome = result(SAMPLE, "ps | select mm->total_vm | grep -v x | count", status=PARTIAL)
+    assert outcome["rows"] == [{"count": len(tasks)}] and "may match" in outcome["faults"][0]["message"]
+
+
 def test_a_time_that_is_typed_back_matches():
     last = rows(SAMPLE, "log")[-1]
     assert last in rows(SAMPLE, f"log | where time == {last['time']}")

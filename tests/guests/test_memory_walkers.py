@@ -1,5 +1,7 @@
 """The memory commands, against what each guest's kernel said of itself."""
+import os
 import re
+import shutil
 from collections import Counter
 from functools import cache
 
@@ -137,6 +139,17 @@ def test_objects_add_up_to_the_kernels_counters(dump, name):
     assert 0 <= slabs - counted["slabs"] <= (name == "vm_area_struct")
     assert len(objects) * counted["slabs"] == counted["total"] * slabs
     assert sum(row["state"] == "allocated" for row in objects) == counted["allocated"]
+
+
+def test_a_wiped_struct_page_does_not_silently_lose_objects(tmp_path):
+    dump = Dump("mipsel-6.1")
+    (place,) = dump.rows("vtop " + dump.rows("objects task_struct | head 1")[0]["slab"])
+    with open(shutil.copy(dump.arguments[0], tmp_path), "r+b") as copy:
+        copy.seek(int(place["physical"], 16))
+        copy.write(bytes(dump.value("sizeof(struct page)")))
+    outcome = result(copy.name, *dump.arguments[1:], "objects task_struct | count", status=PARTIAL)
+    os.unlink(copy.name)
+    assert "not among the pages" in outcome["faults"][0]["message"]
 
 
 def test_every_cache_has_sound_free_lists(dump):
@@ -282,6 +295,7 @@ def test_whatis_per_cpu_data(dump):
     (0xfffffffffffffff4, "error", None, None),
     (0x7f0000001000, "user", None, None),
     (0x8000000000000000, "unmapped", None, None),
+    (0x00616161616161a1, "unmapped", None, None),  # the guest has four levels of tables
 ])
 def test_whatis_values_that_are_no_pointers(address, kind, name, offset):
     (row,) = Dump("x86_64-6.1", "vmcore.zstd").whatis(address)

@@ -133,10 +133,20 @@ static void yield_slab(struct query *q, struct call *call, const struct cache_st
 static void yield_objects(struct query *q, struct call *call, struct value cache)
 {
 	struct cache_stock stock = read_cache_stock(q, cache);
+	uint64_t found = 0, counted;
 
-	FOR_EACH(page, iterate_slabs(q))
-		if (value_same(q, SLAB_GET(q, page.value, "slab_cache"), cache))
+	FOR_EACH(page, iterate_slabs(q)) {
+		if (value_same(q, SLAB_GET(q, page.value, "slab_cache"), cache)) {
+			found++;
 			yield_slab(q, call, &stock, page.value);
+		}
+	}
+	if (q->outcome->faults.count || q->target->image->unstopped)
+		return;
+	/* A wiped struct page looks like no slab. The kernel counts a slab only while it is marked as one. */
+	if (value_peek(q, slab_usage(q, cache).slabs, &counted) && found < counted)
+		query_report(q,
+			     broken_link(q, cache.bits, "some of the cache's slabs are not among the pages"));
 }
 
 static void prepare_objects(struct query *q, struct call *call)

@@ -1,11 +1,15 @@
 #include "walkers/linux/mm/whatis.h"
 
+#include "core/arch/mips.h"
+#include "core/arch/x86_64.h"
 #include "walkers/linux/mm/percpu.h"
 #include "walkers/linux/mm/poison.h"
 #include "walkers/linux/mm/slab_free.h"
 #include "walkers/linux/mm/vmalloc.h"
 #include "walkers/linux/sched/cpus.h"
 #include "walkers/linux/sched/tasks.h"
+
+#define MOST_USER_BITS 56
 
 const char *address_kind_name(enum address_kind kind)
 {
@@ -228,12 +232,28 @@ static bool identify_page(struct query *q, struct address_identity *identity)
 	return describe(q, identity, ADDRESS_PAGE, name_page(q, identity, page));
 }
 
+/* Of the lower half of the addresses. MIPS has a shape only for each process's tables. */
+static unsigned user_address_bits(struct query *q)
+{
+	const struct arch *arch = q->target->machine.arch;
+	struct space *memory;
+
+	if (arch == &mips_arch || target_memory(q, &memory).kind)
+		return MOST_USER_BITS;
+	if (arch == &x86_64_arch)
+		return memory->paging.levels == 5 ? MOST_USER_BITS : 47;
+	return memory->paging.address_bits;
+}
+
 static bool identify_user(struct query *q, struct address_identity *identity)
 {
 	struct symbol symbol;
 
-	if (identity->address >> (q->target->machine.word_size == 8 ? 56 : 31))
+	if (identity->address >> (q->target->machine.word_size == 8 ? MOST_USER_BITS : 31))
 		return false;
+	/* Text or a flipped bit in a pointer often lands between the two halves. */
+	if (identity->address >> user_address_bits(q))
+		return describe(q, identity, ADDRESS_UNMAPPED, "not mapped");
 	/* Until 6.15, x86-64 links its per-CPU variables at 0. */
 	if (symbol_at(q, identity->address, &symbol).kind)
 		return describe(q, identity, ADDRESS_USER, "a user-space address");
