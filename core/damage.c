@@ -42,3 +42,11 @@ void damage_report(struct query *q)
 	FOR_EACH_IN(loss, *losses)
 		query_report(q, *loss);
 }
+
+void damage_notify(struct query *q)
+{
+	const struct losses *losses = target_memo(q, &losses_memo);
+
+	FOR_EACH_IN(loss, *losses)
+		query_notify(q, "%s", fault_describe(q->scratch, *loss));
+}

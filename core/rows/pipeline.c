@@ -247,6 +247,11 @@ static void execute(struct query *q, void *argument)
 	fail_if_nothing_known(q, pipeline);
 }
 
+static bool may_lack_a_name(const struct outcome *outcome)
+{
+	return outcome->error && (!outcome->error_kind || outcome->error_kind >= FAULT_NO_SYMBOL);
+}
+
 struct outcome pipeline_run(struct query *q, const char *text, struct writer *writer,
 			    const struct section *section)
 {
@@ -263,6 +268,8 @@ struct outcome pipeline_run(struct query *q, const char *text, struct writer *wr
 			writer->end_table(writer, &outcome);
 	}
 	query_resume_abort(q, &outcome);
+	if (pipeline->table.command && !section && may_lack_a_name(&outcome))
+		damage_notify(q);
 	return outcome;
 }
 

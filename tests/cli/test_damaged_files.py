@@ -129,6 +129,12 @@ def test_a_cut_dump_says_how_much_is_lost(saved):
     assert "MiB of memory is lost" in run(saved(data[:len(data) // 2]), status=PARTIAL).stdout
 
 
+@pytest.mark.parametrize("line", ["mod | select name", "print init_task.pid"])
+def test_a_lost_type_is_not_blamed_on_the_user(saved, line):
+    refusal = run(saved(SAMPLE.read_bytes()[:2_200_000]), line, status=(FAILED, USAGE)).stderr
+    assert "there is no struct" in refusal and "the BTF of the kernel is damaged" in refusal
+
+
 def core(memory, notes=b"", stored=None):
     """A little-endian 32-bit MIPS core, whose kernel needs no page tables."""
     header = struct.pack("<16sHHIIIIIHHHHHH", b"\x7fELF\1\1\1", 4, 8, 1, 0, 52, 0, 0, 52, 32, 3, 0, 0, 0)
