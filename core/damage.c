@@ -25,7 +25,7 @@ struct fault read_surviving(struct space *space, uint64_t address, size_t size, 
 
 struct losses {
 	struct fault *items;
-	size_t count, capacity;
+	size_t count, capacity, notified;
 };
 
 static const struct memo losses_memo = { sizeof(struct losses) };
@@ -45,8 +45,8 @@ void damage_report(struct query *q)
 
 void damage_notify(struct query *q)
 {
-	const struct losses *losses = target_memo(q, &losses_memo);
+	struct losses *losses = target_memo(q, &losses_memo);
 
-	FOR_EACH_IN(loss, *losses)
-		query_notify(q, "%s", fault_describe(q->scratch, *loss));
+	while (losses->notified < losses->count)
+		query_notify(q, "%s", fault_describe(q->scratch, losses->items[losses->notified++]));
 }

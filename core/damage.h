@@ -21,5 +21,5 @@ struct fault read_surviving(struct space *space, uint64_t address, size_t size, 
  */
 void damage_note(struct query *q, struct fault loss);
 void damage_report(struct query *q);
-/* For a command that failed, and so has no answer to qualify: the loss may be why. */
+/* For a command that failed, and so has no answer to qualify: a loss may be why. Tells of each once. */
 void damage_notify(struct query *q);

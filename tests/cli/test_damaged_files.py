@@ -131,8 +131,8 @@ def test_a_cut_dump_says_how_much_is_lost(saved):
 
 @pytest.mark.parametrize("line", ["mod | select name", "print init_task.pid"])
 def test_a_lost_type_is_not_blamed_on_the_user(saved, line):
-    refusal = run(saved(SAMPLE.read_bytes()[:2_200_000]), line, status=(FAILED, USAGE)).stderr
-    assert "there is no struct" in refusal and "the BTF of the kernel is damaged" in refusal
+    refusal = run(saved(SAMPLE.read_bytes()[:2_200_000]), "-c", line, "-c", line, status=(FAILED, USAGE)).stderr
+    assert "there is no struct" in refusal and refusal.count("the BTF of the kernel is damaged") == 1
 
 
 def core(memory, notes=b"", stored=None):
