@@ -1,6 +1,7 @@
 #include "core/expr/value.h"
 
 #include "core/base/bytes.h"
+#include "core/expr/expr.h"
 #include "core/target.h"
 #include "core/types/lookup.h"
 
@@ -115,6 +116,9 @@ struct value value_scalar(struct query *q, struct value value)
 {
 	if (value.fault || type_is_scalar(value.type))
 		return value_load(q, value);
+	if (value_own_text(value))
+		return value_from_fault(
+			(struct fault){ FAULT_INVALID, 0, "a string is no address: leave out the quotes" });
 
 	struct value address = value_number(q, value.bits);
 

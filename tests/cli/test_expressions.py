@@ -99,6 +99,12 @@ def test_strings_compare_by_content():
         'matches(saved_command_line, "*console=*")', 'strlen(init_task.comm) == 9', '(char *)0 != ""')] == [1] * 6
 
 
+@pytest.mark.parametrize("command", ["xarray", "idr", "maple", "list-lru"])
+def test_a_string_is_not_walked_as_a_container(command):
+    refusal = run(SAMPLE, f'{command} "init_task"', status=(FAILED, PARTIAL)).stderr
+    assert "a string is no address" in refusal
+
+
 def test_a_printed_value_feeds_a_pipeline():
     assert rows(SAMPLE, "print &init_task | print tasks.next | print prev")[0]["value"] == value("&init_task.tasks")
 
