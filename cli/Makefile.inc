@@ -32,8 +32,6 @@ inquest_SOURCES += cli/triage/pool.c
 inquest_SOURCES += cli/triage/results.c
 inquest_SOURCES += cli/triage/stored.c
 inquest_SOURCES += cli/triage/triage.h
-inquest_SOURCES += cli/whole_file.c
-inquest_SOURCES += cli/whole_file.h
 
 # `make inquest-static`, for a kdump initramfs. Snappy is written in C++ and does not tell pkg-config so.
 EXTRA_PROGRAMS += inquest-static

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "cli/options.h"
-#include "cli/whole_file.h"
+#include "core/base/whole_file.h"
 
 struct shell {
 	struct inquest *inquest;

@@ -190,6 +190,19 @@ struct editor *editor_new(struct shell *shell)
 	return editor;
 }
 
+/* H_SAVE would empty the file before it writes. */
+static void save_history(struct editor *editor)
+{
+	struct whole_file file;
+	HistEvent event;
+
+	if (!whole_file_begin(&file, editor->history_path, 0600))
+		return;
+	if (!file.is_direct && libedit.history(editor->history, &event, H_SAVE_FP, file.out) > 0)
+		whole_file_finish(&file);
+	whole_file_abandon(&file);
+}
+
 /* The file is written at once, so that a lost connection loses nothing. */
 static void remember(struct editor *editor, const char *line)
 {
@@ -198,7 +211,7 @@ static void remember(struct editor *editor, const char *line)
 
 	if (entry[strspn(entry, " \t")] && libedit.history(editor->history, &event, H_ENTER, entry) > 0 &&
 	    editor->history_path)
-		libedit.history(editor->history, &event, H_SAVE, editor->history_path);
+		save_history(editor);
 	free(entry);
 }
 

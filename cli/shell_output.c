@@ -34,6 +34,12 @@ static bool is_input(const struct shell *shell, const char *path)
 	return same_file(path, options->dump) || same_file(path, shell->script);
 }
 
+static enum inquest_status cannot_write(const struct shell *shell, const char *path)
+{
+	shell_complain(shell, "cannot write %s: %s", path, strerror(errno));
+	return INQUEST_FAILED;
+}
+
 /* A new file is its owner's alone, since a dump's contents are secret. */
 static enum inquest_status open_path(const struct shell *shell, const char *path, bool append,
 				     struct shell_output *output)
@@ -48,17 +54,15 @@ static enum inquest_status open_path(const struct shell *shell, const char *path
 		return INQUEST_FAILED;
 	}
 	if (!append) {
-		bool begun = begin_file(&output->file, path, 0600);
+		bool begun = whole_file_begin(&output->file, path, 0600);
 
 		output->stream = output->file.out;
-		return begun ? INQUEST_COMPLETE : INQUEST_FAILED;
+		return begun ? INQUEST_COMPLETE : cannot_write(shell, path);
 	}
 	int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_APPEND, 0600);
 
-	if (descriptor < 0) {
-		shell_complain(shell, "cannot write %s: %s", path, strerror(errno));
-		return INQUEST_FAILED;
-	}
+	if (descriptor < 0)
+		return cannot_write(shell, path);
 	output->stream = checked(fdopen(descriptor, "w"));
 	return INQUEST_COMPLETE;
 }
@@ -137,14 +141,14 @@ enum inquest_status output_close(const struct shell *shell, struct shell_output 
 	if (output->kind == OUTPUT_PROGRAM)
 		return close_program(output->stream);
 	if (output->kind == OUTPUT_FILE && !cut_short)
-		return finish_file(&output->file) ? INQUEST_COMPLETE : INQUEST_FAILED;
+		return whole_file_finish(&output->file) ? INQUEST_COMPLETE
+							: cannot_write(shell, output->file.path);
 	if (output->kind == OUTPUT_FILE) {
-		abandon_file(&output->file);
+		whole_file_abandon(&output->file);
 	} else if (output->kind == OUTPUT_DIRECT) {
 		fflush(stdout);
 	} else if (fclose(output->stream) != 0 && output->kind == OUTPUT_END_OF_FILE) {
-		shell_complain(shell, "cannot write the file: %s", strerror(errno));
-		return INQUEST_FAILED;
+		return cannot_write(shell, "the file");
 	}
 	return INQUEST_COMPLETE;
 }

@@ -1,4 +1,5 @@
 /* A kernel's log as people save it. It holds no memory, but it says what crashed. */
+#include "core/base/file.h"
 #include "core/target.h"
 #include "formats/formats.h"
 
@@ -49,6 +50,7 @@ const char *console_text(struct query *q, const struct source *source)
 		next++;
 	}
 	*out = '\0';
+	file_limit_lines(q, source->path, text);
 	return text;
 }
 

@@ -211,6 +211,9 @@ uint64_t kdump_write(struct query *q, const char *path, const struct kdump_conte
 	write_headers(&out);
 	write_bitmaps(&out);
 	write_pages(&out);
+
+	uint64_t size = (uint64_t)ftello(out.stream);
+
 	output_file_commit(q, file);
-	return (uint64_t)ftello(out.stream);
+	return size;
 }

@@ -9,7 +9,7 @@
 #include "cli/escape.h"
 #include "cli/subcommand.h"
 #include "cli/triage/triage.h"
-#include "cli/whole_file.h"
+#include "core/base/whole_file.h"
 
 #define MAX_CHILDREN 1024
 #define MAX_LIMIT 1e9
@@ -229,6 +229,28 @@ static bool gather(struct request *request, struct results *results)
 	return true;
 }
 
+static bool explained(bool succeeded, const char *path)
+{
+	if (!succeeded)
+		emit(stderr, "inquest: cannot write %s: %s\n", path, strerror(errno));
+	return succeeded;
+}
+
+static bool can_write_file(const char *path)
+{
+	return explained(whole_file_is_possible(path), path);
+}
+
+static bool begin_file(struct whole_file *file, const char *path)
+{
+	return explained(whole_file_begin(file, path, DEFFILEMODE), path);
+}
+
+static bool finish_file(struct whole_file *file)
+{
+	return explained(whole_file_finish(file), file->path);
+}
+
 /* A mistyped folder should not come to light after an hour's work. */
 static bool can_write_outputs(const struct request *request)
 {
@@ -245,12 +267,12 @@ static bool write_outputs(const struct request *request, const struct known *kno
 	size_t written = 0;
 
 	FOR_EACH_IN(output, request->outputs) {
-		if (begin_file(&file, output->path, DEFFILEMODE)) {
+		if (begin_file(&file, output->path)) {
 			(output->format ? output->format : request->format)->write(file.out, results);
 			written += finish_file(&file);
 		}
 	}
-	if (request->write_known && begin_file(&file, request->write_known, DEFFILEMODE)) {
+	if (request->write_known && begin_file(&file, request->write_known)) {
 		write_known(file.out, known, results);
 		written += finish_file(&file);
 	}

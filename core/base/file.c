@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/text.h"
+#include "core/base/whole_file.h"
 #include "core/memory/live.h"
 #include "core/target.h"
+
+#define MAX_LINES 8000000
+#define PRIVATE (S_IRUSR | S_IWUSR)
 
 static void close_descriptor(void *descriptor)
 {
@@ -59,6 +62,23 @@ char *file_read_whole(struct query *q, const char *path, size_t limit, size_t *s
 	return arena_copy(&q->target->arena, text_string(&contents), contents.length + 1);
 }
 
+void file_limit_lines(struct query *q, const char *path, const char *text)
+{
+	size_t count = 0;
+
+	if (strnlen(text, MAX_LINES) < MAX_LINES)
+		return;
+	for (bool in_line = false; *text && count <= MAX_LINES; text++) {
+		bool is_break = *text == '\n' || *text == '\r';
+
+		count += !in_line && !is_break;
+		in_line = !is_break;
+	}
+	if (count > MAX_LINES)
+		query_fail(q, "%s has more than the limit of %d lines: cut out those that matter", path,
+			   MAX_LINES);
+}
+
 static void check_replaceable(struct query *q, const char *path)
 {
 	struct stat output, input;
@@ -74,44 +94,32 @@ static void check_replaceable(struct query *q, const char *path)
 				   path);
 }
 
-static void discard(void *resource)
+static void abandon(void *file)
 {
-	struct output_file *file = resource;
-
-	if (file->stream)
-		fclose(file->stream);
-	if (file->temporary_path)
-		unlink(file->temporary_path);
+	whole_file_abandon(file);
 }
 
 struct output_file *output_file_create(struct query *q, const char *path)
 {
 	struct output_file *file = NEW(q->lasting, struct output_file);
-	char *temporary_path = arena_printf(q->lasting, "%s.partial-XXXXXX", path);
 
 	if (live_is_rehearsing(q))
 		query_fail(q, "%s has been written already", path);
 	check_replaceable(q, path);
 	file->path = arena_strdup(q->lasting, path);
-	arena_defer(q->lasting, discard, file);
-
-	int descriptor = mkostemp(temporary_path, O_CLOEXEC);
-
-	if (descriptor < 0)
+	file->whole = NEW(q->lasting, struct whole_file);
+	arena_defer(q->lasting, abandon, file->whole);
+	if (!whole_file_begin(file->whole, path, PRIVATE))
 		query_fail(q, "cannot write %s: %s", path, strerror(errno));
-	file->temporary_path = temporary_path;
-	file->stream = fdopen(descriptor, "w");
-	if (!file->stream) {
-		close(descriptor);
-		query_abort(q, "out of memory");
-	}
+	file->stream = file->whole->out;
+	/* Whatever mode an older file had, a dump's contents are secret. */
+	fchmod(fileno(file->stream), PRIVATE);
 	return file;
 }
 
 void output_file_commit(struct query *q, struct output_file *file)
 {
-	if (fflush(file->stream) || ferror(file->stream) || fsync(fileno(file->stream)) ||
-	    rename(file->temporary_path, file->path))
+	file->stream = NULL;
+	if (!whole_file_finish(file->whole))
 		query_fail(q, "cannot write %s: %s", file->path, strerror(errno));
-	file->temporary_path = NULL;
 }

@@ -10,12 +10,14 @@ int file_open_input(struct query *q, const char *path);
 void file_close_with_target(struct query *q, int descriptor);
 /* A whole file of at most `limit` bytes, followed by a NUL, in the target's arena. */
 char *file_read_whole(struct query *q, const char *path, size_t limit, size_t *size);
+/* Refuses text of so many lines that a record for each would take gigabytes. */
+void file_limit_lines(struct query *q, const char *path, const char *text);
 
 /* A file with mode 0600 that appears under its name only when it is whole. */
 struct output_file {
 	FILE *stream;
 	const char *path;
-	char *temporary_path;
+	struct whole_file *whole;
 };
 
 /* Unless it is committed, it is gone when the command ends. */

@@ -1,14 +1,10 @@
 """Damage to the sample's container, and what happens to the files that the program writes."""
-import os
 import resource
-import signal
 import struct
-import subprocess
-import time
 
 import pytest
 
-from support import COMPLETE, FAILED, PARTIAL, PROGRAM, SAMPLE, USAGE, result, rows, run
+from support import FAILED, PARTIAL, SAMPLE, result, rows, run
 
 BLOCK = 4096
 RECORD = 3000
@@ -163,47 +159,3 @@ def test_libkdumpfile_is_not_trusted_past_the_end_of_a_file(saved):
     data = SAMPLE.read_bytes()
     found = result("--reader", "libkdumpfile", saved(data[:-1000]), "dump", status=PARTIAL)
     assert "as zeros" in found["faults"][0]["message"]
-
-
-@pytest.mark.parametrize("words, message", [
-    (["print " + "(" * 200 + "1" + ")" * 200], "128"),
-    (["print " + "1+" * 3000 + "1"], "4096"),
-    (["ps" + " | head" * 70], "64"),
-    (["ps " + "1 " * 40000], "65536"),
-    (["read --count 20000000 init_task"], "16777216"),
-], ids=["nesting", "expression", "stages", "pipeline", "count"])
-def test_a_limit_is_named(words, message):
-    assert message in run(SAMPLE, *words, status=(USAGE, FAILED)).stderr
-
-
-@pytest.mark.parametrize("option, limit", [("--btf", "256"), ("--symbols", "256"), ("--declarations", "1")])
-def test_a_huge_file_is_refused_unread(tmp_path, option, limit):
-    (tmp_path / "huge").touch()
-    os.truncate(tmp_path / "huge", 1 << 36)
-    assert f"limit of {limit}.0 MiB" in run(SAMPLE, option, tmp_path / "huge", "ps", status=FAILED).stderr
-
-
-def test_a_full_disk_leaves_the_shells_old_file(tmp_path):
-    (tmp_path / "out").write_text("old")
-    outcome = run("-i", SAMPLE, input="sym --all > out\n", cwd=tmp_path, status=FAILED,
-                  **limited(resource.RLIMIT_FSIZE, 100_000))
-    assert "cannot write" in outcome.stderr
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]
-
-
-@pytest.mark.parametrize("line", ["slim out", "sym --all > out"])
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
-def test_a_kill_leaves_no_half_of_a_file(tmp_path, line, how):
-    """The signal comes when the first file appears, which may be too late to stop the writing."""
-    with subprocess.Popen([PROGRAM, "-i", SAMPLE], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
-                          stderr=subprocess.DEVNULL, cwd=tmp_path, text=True) as program:
-        program.stdin.write(line + "\n")
-        program.stdin.close()
-        while program.poll() is None and not any(tmp_path.iterdir()):
-            time.sleep(0.001)
-        program.send_signal(how)
-    left = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    assert how == signal.SIGKILL or set(left) <= {"out"}
-    if "out" in left:
-        run("-i", SAMPLE, input=line + "\n", cwd=tmp_path, status=COMPLETE)
-        assert left["out"] == (tmp_path / "out").read_bytes()

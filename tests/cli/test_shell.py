@@ -3,6 +3,7 @@ import fcntl
 import json
 import os
 import re
+import resource
 import select
 import shutil
 import signal
@@ -52,6 +53,8 @@ def test_what_is_no_script(tmp_path):
     assert "cannot read" in run(SAMPLE, "--script", tmp_path, status=FAILED).stderr
     path.write_text("print 1\n", encoding="utf-16")
     assert "must be UTF-8" in run(SAMPLE, "--script", path, status=USAGE).stderr
+    path.write_text("#" * (128 * 1024 + 1))
+    assert "no script" in run(SAMPLE, "--script", path, status=USAGE).stderr
     path.write_text(f"source {path}\nsource {path}\n")
     assert "source itself" in run(SAMPLE, "--script", path, status=USAGE).stderr
 
@@ -140,6 +143,14 @@ def test_history_outlives_the_shell(tmp_path, terminal):
     assert (tmp_path / ".inquest_history").stat().st_mode & 0o777 == 0o600
     with Terminal(tmp_path) as later:
         assert later.ask("\x1b[A") == "42\n"
+
+
+def test_a_full_disk_keeps_the_history(tmp_path, terminal):
+    terminal.ask("print 6 * 7")
+    before = (tmp_path / ".inquest_history").read_bytes()
+    resource.prlimit(terminal.process.pid, resource.RLIMIT_FSIZE, (5, 5))
+    assert terminal.ask("print 1") == "1\n"
+    assert (tmp_path / ".inquest_history").read_bytes() == before and b"print" in before
 
 
 def test_completion(terminal):
