@@ -6,7 +6,8 @@
 #include "cli/common.h"
 
 /* One line, and times as the kernel printed them. */
-#define JSON_STYLE (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+/* In ASCII, or a name could bring a terminal's 8-bit control codes and direction overrides. */
+#define JSON_STYLE (JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here */
 #define FOR_EACH_JSON(item, array)                                                               \

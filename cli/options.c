@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/escape.h"
+
 static const char usage[] =
 	"Usage: inquest [OPTIONS] DUMP [COMMAND...]\n"
 	"       inquest [OPTIONS] --live [COMMAND...]   the running kernel, as root\n"
@@ -57,7 +59,8 @@ struct known_option {
 
 static _Noreturn void reject(const char *problem, const char *word)
 {
-	complain("%s%s; see 'inquest --help'", problem, word);
+	use_utf8();
+	emit(stderr, "inquest: %s%s; see 'inquest --help'\n", problem, word);
 	exit(INQUEST_USAGE);
 }
 

@@ -18,23 +18,18 @@ size_t printable_length(const char *text)
 	return character < 0xa0 || reorders ? 0 : length;
 }
 
-static void escape_keeping(char *buffer, size_t size, const char *text, char kept)
+void escape_into(char *buffer, size_t size, const char *text)
 {
 	size_t used = 0;
 
 	while (*text && used + sizeof("\\xNN") <= size) {
-		size_t length = *text == kept ? 1 : printable_length(text);
+		size_t length = printable_length(text);
 
 		memcpy(buffer + used, text, length);
 		used += length ? length : (size_t)sprintf(buffer + used, "\\x%02x", (unsigned char)*text);
 		text += length ? length : 1;
 	}
 	buffer[used] = '\0';
-}
-
-void escape_into(char *buffer, size_t size, const char *text)
-{
-	escape_keeping(buffer, size, text, '\n');
 }
 
 const char *escape(struct arena *arena, const char *text)
@@ -49,7 +44,7 @@ const char *escape(struct arena *arena, const char *text)
 	size_t size = 4 * strlen(text) + sizeof("\\xNN");
 	char *escaped = arena_alloc(arena, size, 1);
 
-	escape_keeping(escaped, size, text, '\0');
+	escape_into(escaped, size, text);
 	return escaped;
 }
 

@@ -38,6 +38,15 @@ def test_scalars(dump):
     assert str(dump.eval("(enum pid_type) 0")) == "PIDTYPE_PID"
 
 
+def test_hostile_text_is_exact_as_data_and_escaped_for_show(dump):
+    name = dump.eval(r'"=\e[2J\xff\n"')
+    assert name.string_() == b"=\x1b[2J\xff\n"
+    with pytest.raises(inquest.Error) as refusal:
+        inquest.open("/\x1b[2J\udcff\n")
+    for shown in (repr(name), dump.text(r'print "=\e[2J\xff\n"').rstrip(), str(refusal.value)):
+        assert "[2J" in shown and shown.isprintable()
+
+
 def test_places(dump):
     task = dump["init_task"]
     (symbol,) = dump.run("sym init_task")

@@ -88,7 +88,7 @@ static struct verdicts require_traceable(struct query *q, const struct call *cal
 		if (verdict.fault.kind)
 			query_fail_with(q, verdict.fault);
 		if (verdict.reason)
-			text_printf(&refusals, "%scannot record %s (%s): %s", refusals.length ? "\n" : "",
+			text_printf(&refusals, "%scannot record %s (%s): %s", refusals.length ? "; " : "",
 				    *operand, verdict.reason, verdict.detail);
 		else if (map_add(q->scratch, &addresses, verdict.address))
 			PUSH(q->scratch, &verdicts, verdict);
