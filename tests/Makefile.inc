@@ -49,6 +49,7 @@ check_PROGRAMS += tests/unit/test_api
 EXTRA_DIST += tests/process_support.py tests/programs
 check_PROGRAMS += tests/unit/test_dump_files
 check_PROGRAMS += tests/unit/test_btf
+check_PROGRAMS += tests/unit/test_limits
 check_PROGRAMS += tests/unit/test_tracepoints
 check_PROGRAMS += tests/unit/test_values
 check_PROGRAMS += tests/unit/test_wait_lists

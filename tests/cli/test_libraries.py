@@ -46,6 +46,38 @@ def test_python_package():
            env=python_environment())
 
 
+NO_KCORE = """
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+int open64(const char *path, int flags, int mode)
+{
+    return openat(AT_FDCWD, strcmp(path, "/proc/kcore") ? path : getenv("KCORE"), flags, mode);
+}
+"""
+
+
+@pytest.mark.parametrize("stand_in, message", [("/nonexistent", "there is no /proc/kcore"), ("/dev/null", "is hidden")])
+def test_python_is_told_why_the_live_kernel_does_not_open(tmp_path, stand_in, message):
+    """A stand-in takes the place of this machine's kernel. Root is given up too, in case it did not."""
+    output("cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "no-kcore.so", input=NO_KCORE)
+    environment = {**python_environment(), "KCORE": stand_in}
+    environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {tmp_path / 'no-kcore.so'}"
+    code = """
+import inquest, os
+if not os.geteuid():
+    os.setuid(65534)
+for options in ({}, {"colour": "red"}):
+    try:
+        inquest.open_live(**options)
+    except inquest.Error as error:
+        print(type(error).__name__, error)
+"""
+    refusal, mistake = output(sys.executable, "-c", code, env=environment).splitlines()
+    assert refusal.startswith("Error") and message in refusal
+    assert mistake == "UsageError there is no option 'colour'"
+
+
 def test_installed_package_finds_its_library(tmp_path):
     if not (PROGRAM.parent / "Makefile").exists():
         pytest.skip("the program was not built by configure and make")

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from libraries import LIBRARY, output
 from support import PARTIAL, ROOT, SAMPLE, result, rows, run
+from zephyr_support import Firmware
 
 
 def assert_kept(name, present):
@@ -50,6 +51,10 @@ def test_commands_of_processes():
         assert_kept("process.txt", interface("--pid", process.pid) - interface(SAMPLE))
 
 
+def test_commands_of_zephyr(tmp_path):
+    assert_kept("zephyr.txt", interface(*Firmware("arm").arguments(tmp_path)) - interface(SAMPLE))
+
+
 def key_paths(value, path):
     if isinstance(value, list):
         return {found for element in value for found in key_paths(element, f"{path}[]")}
@@ -65,3 +70,9 @@ def test_json_documents():
     assert_kept("documents.txt", key_paths(report, "report") | key_paths(result(SAMPLE, "bt 1"), "bt")
                 | key_paths(result(SAMPLE, "vmalloc", status=PARTIAL)["faults"], "faults")
                 | key_paths(result("diff", SAMPLE, SAMPLE, status=(0, PARTIAL)), "diff"))
+
+
+def test_json_of_zephyr(tmp_path):
+    """Its report has sections of its own, and rows whose cells have keys."""
+    target = Firmware("arm").arguments(tmp_path)
+    assert_kept("zephyr-documents.txt", key_paths(result(*target), "report") | key_paths(result(*target, "bt"), "bt"))

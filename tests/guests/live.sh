@@ -48,6 +48,15 @@ with_hidden_addresses() {
 	echo 0 >/proc/sys/kernel/kptr_restrict
 }
 
+# The kernel moves what the page holds elsewhere, or refuses.
+read_a_poisoned_page() {
+	local page
+	for page in $(seq 65536 997 85000); do
+		echo $((page * 4096)) 2>/dev/null >/sys/devices/system/memory/soft_offline_page && break
+	done
+	keep poisoned inquest --live --json read --physical --count 512 "$(printf %#x $((page * 4096)))"
+}
+
 # Lockdown cannot be lifted, so it comes last.
 refusals() {
 	mkdir -p /etc && echo 'guest:x:1000:1000::/:/bin/sh' >/etc/passwd
@@ -70,5 +79,7 @@ keep refresh change_between_commands
 while_tasks_come_and_go
 cat /tmp/live.slim >live.slim
 cat /tmp/churn.slim >churn.slim
+keep watch inquest --live --json watch --interval 0.1 --times 3 print jiffies_64
+read_a_poisoned_page
 with_hidden_addresses
 refusals

@@ -177,6 +177,18 @@ def test_each_command_reads_afresh(live):
     assert after == before + ["/mnt/late"]
 
 
+def test_watch_reads_afresh(live):
+    first, second, third = (outcome["rows"][0]["value"] for outcome in live.results("watch"))
+    assert first < second < third
+
+
+def test_a_poisoned_page_is_not_shown_as_zeros(live):
+    """Before 5.14, /proc/kcore gives what the page still holds."""
+    (outcome,) = live.results("poisoned", (COMPLETE, PARTIAL))
+    if not (live.truth("version").split()[2].startswith("5.10") and outcome["status"] == "complete"):
+        assert {fault["kind"] for fault in outcome["faults"]} == {"excluded"}
+
+
 def test_a_busy_kernel_is_not_called_corrupt(live):
     outcomes = live.results("churn", (COMPLETE, PARTIAL))
     assert len(outcomes) == 8

@@ -435,6 +435,21 @@ static void registers_do_not_go_by_the_order_of_the_notes(void **state)
 	assert_same_rows("bt --running", INQUEST_COMPLETE);
 }
 
+static void registers_need_no_note(void **state)
+{
+	FOR_EACH_IN(note, wounds.image->notes)
+		note->type = 0;
+	assert_same_rows("bt --running", INQUEST_COMPLETE);
+}
+
+/* The other CPU's note is then the first. */
+static void a_cpu_that_saved_nothing_gets_no_others_registers(void **state)
+{
+	wounds.image->notes.items[0].type = 0;
+	set_word("&crash_notes", 0);
+	assert_holds(damaged_in(INQUEST_JSON, "bt --running", INQUEST_PARTIAL), "no registers for CPU 0");
+}
+
 static void an_excluded_stack_is_taken_from_the_log(void **state)
 {
 	uint64_t stack = strtoull(next_line(sound_rows("bt --crashed | select stack")), NULL, 16);
@@ -526,6 +541,8 @@ int main(void)
 		TEST(the_release_decides_nothing),
 		TEST(the_encryption_bit_is_taken_from_the_note),
 		TEST(registers_do_not_go_by_the_order_of_the_notes),
+		TEST(registers_need_no_note),
+		TEST(a_cpu_that_saved_nothing_gets_no_others_registers),
 		TEST(an_excluded_stack_is_taken_from_the_log),
 		TEST(lost_text_may_have_held_an_oops),
 		TEST(a_swollen_array_ends_with_its_memory),

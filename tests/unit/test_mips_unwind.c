@@ -2,6 +2,7 @@
  */
 #include "core/arch/mips_frame.h"
 #include "tests/kit/kit.h"
+#include "walkers/linux/arch/mips.h"
 
 #define START 0x80100000
 #define NOP 0
@@ -16,6 +17,7 @@
 #define SP_FROM_FP 0x03c0e825
 #define ALLOCA 0x03a2e823 /* subu sp, sp, v0 */
 #define CALL 0x0c000000
+#define CALL_V0 0x0040f809
 #define RETURN 0x03e00008
 #define SWITCH 0x00400008 /* jr v0 */
 #define BEQZ(distance) (0x10800000 | ((distance)-1))
@@ -96,6 +98,22 @@ static void entry_code_is_told_from_a_function(void **state)
 	assert_true(RETURNED_TO(code, 5).saves_exception);
 }
 
+static void a_call_through_null_returns_to_ra(struct query *q, struct kit *kit)
+{
+	uint64_t code = kit_alloc(kit, 16), sp = kit_alloc(kit, 16);
+	struct frame frame = { .interrupted = true }, caller = { 0 };
+
+	kit->target->machine.arch = &mips_arch;
+	kit_symbol(kit, "notify", 'T', code);
+	kit_symbol(kit, "_etext", 'T', code + 16);
+	kit_put(kit, code, 4, CALL_V0);
+	register_set(&frame.registers, MIPS_PC, 0);
+	register_set(&frame.registers, MIPS_SP, sp);
+	register_set(&frame.registers, MIPS_RA, code + 8);
+	assert_fault(mips_unwind(q, ABSENT, &frame, &caller), FAULT_NONE);
+	assert_true(frame_pc(q, &caller) == code + 8 && frame_sp(q, &caller) == sp && !caller.guessed);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -106,6 +124,7 @@ int main(void)
 		cmocka_unit_test(a_case_of_a_switch_is_assumed_to_have_the_usual_frame),
 		cmocka_unit_test(a_frame_of_varying_size_is_found_from_s8),
 		cmocka_unit_test(entry_code_is_told_from_a_function),
+		ON_EVERY_MACHINE(a_call_through_null_returns_to_ra),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -191,6 +191,22 @@ static void a_loop_of_frame_pointers_ends(struct query *q, struct kit *kit)
 	assert_string_equal(unwind(q, frame_at(inside(HANDLER), stack, stack)), "handler work (corrupt)");
 }
 
+static void a_stack_has_at_most_4096_frames(struct query *q, struct kit *kit)
+{
+	uint64_t start = kit_alloc_pages(kit, 17);
+	struct stack stack;
+
+	add_functions(kit);
+	for (uint64_t frame = start; frame < start + 17 * KIT_PAGE; frame += 16) {
+		kit_put_word(kit, frame, frame + 16);
+		kit_put_word(kit, frame + 8, inside(WORK));
+	}
+	assert_fault(
+		CAPTURE_FAULT(q, stack = unwind_from(q, ABSENT, frame_at(inside(HANDLER), start, start))),
+		FAULT_CORRUPT);
+	assert_int_equal(stack.frames.count, 4096);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -203,6 +219,7 @@ int main(void)
 		ON_X86_64(a_call_through_null),
 		ON_X86_64(frame_pointers_cross_interrupts),
 		ON_X86_64(a_loop_of_frame_pointers_ends),
+		ON_X86_64(a_stack_has_at_most_4096_frames),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
