@@ -153,6 +153,26 @@ static void damage_is_not_the_end_of_a_stack(struct query *q, struct kit *kit)
 	assert_stack(q, first, "*inner", FAULT_EXCLUDED);
 }
 
+static void a_chain_ends_in_a_last_record_since_5_14(struct query *q, struct kit *kit)
+{
+	uint64_t outer = make_kernel(q, kit, false);
+
+	kit_symbol(kit, "el0t_64_sync", 'T', start_of(FUNCTION_COUNT + 1));
+	assert_stack(q, stopped_at(inside(OUTER), outer, 0), "*outer entry", FAULT_NONE);
+	put_record(kit, outer, 0, inside(ENTRY));
+	assert_stack(q, stopped_at(inside(OUTER), outer, 0), "*outer entry", FAULT_CORRUPT);
+}
+
+static void a_return_address_that_follows_no_call_is_a_guess(struct query *q, struct kit *kit)
+{
+	uint64_t outer = make_kernel(q, kit, false);
+	struct frame first = stopped_at(inside(OUTER), outer, 0);
+
+	assert_false(unwind_from(q, ABSENT, first).frames.items[1].guessed);
+	kit_put_word(kit, outer + 8, start_of(ENTRY) + 8);
+	assert_true(unwind_from(q, ABSENT, first).frames.items[1].guessed);
+}
+
 /* init_task, with two pages of stack, is the only task. The stack of another lies just above. */
 static void a_chain_may_not_leave_its_tasks_stack(struct query *q, struct kit *kit)
 {
@@ -185,6 +205,8 @@ int main(void)
 		ON_X86_64(an_exception_is_crossed_before_6_13),
 		ON_X86_64(an_exception_is_crossed_since_6_13),
 		ON_X86_64(damage_is_not_the_end_of_a_stack),
+		ON_X86_64(a_chain_ends_in_a_last_record_since_5_14),
+		ON_X86_64(a_return_address_that_follows_no_call_is_a_guess),
 		ON_X86_64(a_chain_may_not_leave_its_tasks_stack),
 	};
 

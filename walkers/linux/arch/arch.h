@@ -19,6 +19,9 @@ struct linux_arch {
 
 	/* The rest may be NULL. */
 
+	/* Whether the eight bytes of code before an address end in a call, or in what patching makes of one.
+	 */
+	bool (*ends_in_call)(const uint8_t *code);
 	/* A return address as it lies on a stack, without its signature. */
 	uint64_t (*plain_pc)(struct query *q, uint64_t address);
 	/* The lowest address of the stack on which a CPU serves interrupts. */

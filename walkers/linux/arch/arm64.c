@@ -61,6 +61,14 @@ uint64_t arm64_kernel_pc(struct query *q, uint64_t address)
 				     MIN(require_memory(q)->paging.address_bits, MAX_CODE_ADDRESS_BITS));
 }
 
+/* Only __switch_to() calls the code that saves a task's registers. */
+static bool may_be_in_switch(struct query *q, uint64_t pc)
+{
+	struct symbol function;
+
+	return symbol_at(q, pc, &function).kind || starts_with(function.name, "__switch_to");
+}
+
 static struct fault sleeping_frame(struct query *q, struct value task, struct frame *frame)
 {
 	/* It holds x19 to x29, sp and pc. */
@@ -84,6 +92,7 @@ static struct fault sleeping_frame(struct query *q, struct value task, struct fr
 		return corrupt_at(context.bits, "the task holds no saved frame");
 	/* A task that has never run "returns" to the very start of a function. */
 	frame->interrupted = value_peek(q, address_of_symbol(q, "ret_from_fork"), &word) && word == *pc;
+	frame->guessed = !frame->interrupted && !may_be_in_switch(q, *pc);
 	return NO_FAULT;
 }
 
@@ -106,6 +115,7 @@ const struct linux_arch linux_arm64 = {
 	.sleeping_frame = sleeping_frame,
 	.in_user_mode = in_user_mode,
 	.unwind = arm64_unwind,
+	.ends_in_call = arm64_ends_in_call,
 	.frame_pointer = ARM64_FP,
 	.plain_pc = arm64_kernel_pc,
 	.interrupt_stack = interrupt_stack,

@@ -5,5 +5,6 @@
 
 struct fault arm64_unwind(struct query *q, struct value task, const struct frame *frame,
 			  struct frame *caller);
+bool arm64_ends_in_call(const uint8_t *code);
 /* A return address of the kernel's, without its signature. */
 uint64_t arm64_kernel_pc(struct query *q, uint64_t address);

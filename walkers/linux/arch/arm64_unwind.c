@@ -13,6 +13,8 @@
 /* Since 6.13 an exception's record is zeros, followed by this. */
 #define RECORD_OF_EXCEPTION 2
 #define MAX_PROLOGUE_SIZE 256
+#define NOP 0xd503201f
+#define KPROBE_BREAKPOINT 0xd4200080
 
 struct record {
 	uint64_t address, fp, pc;
@@ -53,6 +55,13 @@ static bool is_direct_call(uint32_t instruction)
 static bool is_indirect_call(uint32_t instruction)
 {
 	return (instruction & 0xfffffc1f) == 0xd63f0000;
+}
+
+bool arm64_ends_in_call(const uint8_t *code)
+{
+	uint32_t last = decode32(code + 4, false);
+
+	return is_direct_call(last) || is_indirect_call(last) || last == NOP || last == KPROBE_BREAKPOINT;
 }
 
 /* Whether an `add x29, sp, #n` lies before `pc`, or might. */
@@ -144,9 +153,13 @@ struct fault arm64_unwind(struct query *q, struct value task, const struct frame
 		caller->registers.value[ARM64_SP] = get(frame, ARM64_SP);
 		return NO_FAULT;
 	}
-	/* Until 5.14 a kernel thread's chain ended with no last record. */
+	/* Until 5.14 a kernel thread's chain ended with no last record. The same release renamed this entry.
+	 */
 	if (!get(frame, ARM64_FP))
-		return STACK_ENDS;
+		return frame->interrupted || !has_symbol(q, "el0t_64_sync")
+			       ? STACK_ENDS
+			       : corrupt_at(get(frame, ARM64_SP) - RECORD_SIZE,
+					    "the chain of frames breaks off");
 
 	struct fault fault = read_record(q, get(frame, ARM64_FP), &record);
 

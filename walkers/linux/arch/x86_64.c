@@ -161,6 +161,7 @@ const struct linux_arch linux_x86_64 = {
 	.sleeping_frame = sleeping_frame,
 	.in_user_mode = in_user_mode,
 	.unwind = x86_64_unwind,
+	.ends_in_call = x86_64_ends_in_call,
 	.frame_pointer = X86_RBP,
 	.image_offset = image_offset,
 	.direct_offset = direct_offset,

@@ -44,6 +44,7 @@ void orc_visit(struct query *q, const struct module *module,
 	       void *context);
 
 /* Whether the instruction before `address` is a call: any, or a direct one of `function`. */
+bool x86_64_ends_in_call(const uint8_t *code);
 bool x86_64_follows_call(struct query *q, uint64_t address);
 bool x86_64_follows_call_to(struct query *q, uint64_t address, uint64_t function);
 /* The rule for the body of a function that pushes registers and then reserves a fixed frame. */

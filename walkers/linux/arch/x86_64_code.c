@@ -4,24 +4,37 @@
 
 #define CALL_RELATIVE 0xe8
 #define CALL_INDIRECT 0xff
+#define MAX_CALL_SIZE 7
+#define BREAKPOINT 0xcc
 #define PUSH_RBP 0x55
 #define MAX_PROLOGUE_SIZE 64
 
-bool x86_64_follows_call(struct query *q, uint64_t address)
+static bool is_call_before(const uint8_t *end)
 {
-	uint8_t code[7];
-
-	if (address < X86_KERNEL_MAP || !is_kernel_code(q, address - 1) ||
-	    space_read(require_memory(q), address - sizeof(code), code, sizeof(code)).kind)
-		return false;
-	for (size_t length = 2; length <= sizeof(code); length++) {
-		const uint8_t *start = code + sizeof(code) - length;
+	for (size_t length = 2; length <= MAX_CALL_SIZE; length++) {
+		const uint8_t *start = end - length;
 
 		if ((length == 5 && start[0] == CALL_RELATIVE) ||
 		    (start[0] == CALL_INDIRECT && (start[1] >> 3 & 7) == 2))
 			return true;
 	}
 	return false;
+}
+
+/* A call may since have become a no-op, a cleared rax or a breakpoint. A CPU starts with a far return. */
+bool x86_64_ends_in_call(const uint8_t *code)
+{
+	return is_call_before(code + 8) || !memcmp(code + 3, "\x0f\x1f\x44\x00\x00", 5) ||
+	       !memcmp(code + 6, "\x31\xc0", 2) || code[3] == BREAKPOINT || !memcmp(code + 6, "\x48\xcb", 2);
+}
+
+bool x86_64_follows_call(struct query *q, uint64_t address)
+{
+	uint8_t code[MAX_CALL_SIZE];
+
+	return address >= X86_KERNEL_MAP && is_kernel_code(q, address - 1) &&
+	       !space_read(require_memory(q), address - sizeof(code), code, sizeof(code)).kind &&
+	       is_call_before(code + sizeof(code));
 }
 
 bool x86_64_follows_call_to(struct query *q, uint64_t address, uint64_t function)

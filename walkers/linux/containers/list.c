@@ -27,6 +27,18 @@ struct live_walk {
 	unsigned restarts;
 };
 
+/* arm64 ignores a pointer's top byte, so a damaged one still leads to its node, which goes by another name.
+ */
+static bool has_wrong_tag(struct iterator *iterator, uint64_t node, unsigned direction)
+{
+	struct query *q = iterator->q;
+	uint64_t beyond, name;
+
+	return !read_link(q, iterator->container, node, direction, &beyond).kind &&
+	       !read_link(q, iterator->container, beyond, !direction, &name).kind && name != node &&
+	       name << 8 == node << 8;
+}
+
 static struct fault step(struct iterator *iterator, uint64_t node, unsigned direction, uint64_t *neighbour)
 {
 	struct query *q = iterator->q;
@@ -37,6 +49,8 @@ static struct fault step(struct iterator *iterator, uint64_t node, unsigned dire
 		return fault;
 	fault = read_link(q, iterator->container, *neighbour, !direction, &back);
 	if (fault.kind == FAULT_UNMAPPED || (!fault.kind && back != node))
+		return broken_link(q, node, "a list is broken");
+	if (!fault.kind && (*neighbour ^ node) >> 56 && has_wrong_tag(iterator, *neighbour, direction))
 		return broken_link(q, node, "a list is broken");
 	return fault;
 }

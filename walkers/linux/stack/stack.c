@@ -1,3 +1,4 @@
+#include "core/damage.h"
 #include "walkers/linux/arch/arch.h"
 #include "walkers/linux/live/live.h"
 #include "walkers/linux/sched/cpus.h"
@@ -12,6 +13,49 @@ bool is_kernel_code(struct query *q, uint64_t address)
 	struct symbol symbol;
 
 	return !symbol_at(q, address, &symbol).kind && symbol_is_code(&symbol);
+}
+
+/* The code that ran at boot has been freed, and may hold anything. */
+static bool is_lasting_code(struct query *q, const struct symbol *function)
+{
+	uint64_t end;
+
+	return function->module->name ||
+	       (value_peek(q, address_of_symbol(q, "_etext"), &end) && function->address < end);
+}
+
+/* A kretprobe puts one in place of a return address. */
+static bool starts_trampoline(struct query *q, uint64_t pc)
+{
+	struct symbol symbol;
+
+	return !symbol_at(q, pc, &symbol).kind && symbol.address == pc && strstr(symbol.name, "trampoline");
+}
+
+/* Code that cannot be read, as in a slim dump, proves nothing. */
+static bool examine_return_address(struct query *q, const struct frame *frame)
+{
+	const struct linux_arch *arch = linux_arch(q);
+	uint64_t pc = frame_pc(q, frame);
+	struct symbol function;
+	uint8_t code[8];
+
+	if (symbol_at(q, frame_lookup_pc(q, frame), &function).kind || !symbol_is_code(&function))
+		return false;
+	return !arch->ends_in_call ||
+	       space_read(require_memory(q), pc - sizeof(code), code, sizeof(code)).kind ||
+	       is_zero(code, sizeof(code)) || arch->ends_in_call(code) || starts_trampoline(q, pc) ||
+	       !is_lasting_code(q, &function);
+}
+
+/* Many tasks have the same few. */
+static bool has_return_address(struct query *q, const struct frame *frame)
+{
+	static const struct memo memo = { sizeof(struct map), .perishable = true };
+	struct map *sound = target_memo(q, &memo);
+
+	return map_find(sound, frame_pc(q, frame)) ||
+	       (examine_return_address(q, frame) && map_add(&q->target->arena, sound, frame_pc(q, frame)));
 }
 
 static bool seen_before(struct query *q, const struct stack *stack, const struct frame *frame)
@@ -46,8 +90,8 @@ struct stack unwind_from(struct query *q, struct value task, struct frame first)
 		struct frame caller = { 0 };
 
 		query_step(q);
-		/* The processor can be interrupted anywhere, but a call returns only to code. */
-		frame.guessed |= !frame.interrupted && !is_kernel_code(q, frame_lookup_pc(q, &frame));
+		/* The processor can be interrupted anywhere, but a call returns only to the code after it. */
+		frame.guessed |= !frame.interrupted && !has_return_address(q, &frame);
 		PUSH(q->scratch, &stack.frames, frame);
 
 		struct fault fault = arch->unwind(q, task, &frame, &caller);
