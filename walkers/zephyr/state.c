@@ -125,6 +125,22 @@ static struct kernel_object joined_thread(struct query *q, uint64_t queue)
 	return (struct kernel_object){ NULL, queue };
 }
 
+/* A known object may be ruined and still be waited for. A queue that the dump lacks proves nothing. */
+static void check_queue(struct query *q, uint64_t thread, bool is_known, struct wait *wait)
+{
+	struct value head = GET(q, value_number(q, wait->queue), _wait_q_t, "waitq");
+	address_list queued;
+	struct fault fault = CAPTURE_FAULT(q, queued = queued_threads(q, head));
+
+	FOR_EACH_IN(waiter, queued)
+		if (*waiter == thread)
+			return;
+	if (!fault.kind || (!is_known && fault.kind == FAULT_CORRUPT))
+		query_report(q, corrupt_at(wait->queue, "a thread is not in the queue that it names"));
+	else if (!is_known && fault_is_about_memory(fault))
+		wait->unconfirmed = fault;
+}
+
 struct wait thread_wait(struct query *q, uint64_t thread)
 {
 	struct wait wait = { value_or(q, THREAD(q, thread, "base.pended_on"), 0), .owner = ABSENT };
@@ -137,6 +153,7 @@ struct wait thread_wait(struct query *q, uint64_t thread)
 
 	if (!object.tag)
 		object = joined_thread(q, wait.queue);
+	check_queue(q, thread, object.tag, &wait);
 
 	const struct wait_kind *kind = object.tag ? kind_by_tag(object.tag) : kind_by_stack(q, thread);
 

@@ -4,6 +4,7 @@
 
 #define MAX_THREADS 65536
 #define MAX_CPUS 256
+#define MAX_STACK_SIZE (256 * MIB)
 
 struct roster {
 	address_list threads;
@@ -209,11 +210,27 @@ uint64_t thread_named(struct query *q, const char *text)
 	return found;
 }
 
+/* It is still shown, since it may be a real thread that a stack has run over. */
+static bool makes_sense(struct query *q, uint64_t thread)
+{
+	struct kernel_object object = static_object_at(q, thread);
+	uint64_t size, state;
+
+	if ((object.tag && equal(object.tag, "k_thread") && object.address != thread) || is_code(q, thread))
+		return false;
+	/* Only the dummy on which a CPU starts has no stack. */
+	return !value_peek(q, THREAD(q, thread, "stack_info.size"), &size) ||
+	       !value_peek(q, THREAD(q, thread, "base.thread_state"), &state) ||
+	       (size ? size <= MAX_STACK_SIZE : state & THREAD_DUMMY);
+}
+
 struct cell thread_id_cell(struct query *q, struct value thread)
 {
 	struct value address = value_scalar(q, thread);
 	uint64_t id = address.fault ? 0 : thread_id(q, address.bits);
 
+	if (!address.fault && address.bits && !makes_sense(q, address.bits))
+		query_report(q, corrupt_at(address.bits, "a thread makes no sense"));
 	return id ? unsigned_cell(id) : fault_cell(value_fault(address));
 }
 

@@ -57,6 +57,7 @@ struct wait {
 	const char *kind; /* "mutex", "semaphore"…, or NULL if it is not known */
 	uint64_t object; /* the queue itself, unless more is known */
 	struct value owner; /* the thread that holds a mutex or is being joined; ABSENT if there is none */
+	struct fault unconfirmed; /* why nothing but the thread says that this is a queue */
 };
 
 /* A fault is reported. */

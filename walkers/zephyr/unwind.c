@@ -232,12 +232,35 @@ struct fault thread_frame(struct query *q, uint64_t thread, struct frame *frame)
 			    cpu);
 }
 
+/* One that overflows runs into its neighbour, but still ends on its own. */
+static bool ends_on_another_stack(struct query *q, uint64_t thread, frame_list frames)
+{
+	uint64_t below_sp = frame_sp(q, &frames.items[frames.count - 1]) - 1;
+	struct range own = stack_range(q, thread);
+	address_list threads;
+
+	if (!own.size || range_holds(own, below_sp))
+		return false;
+	(void)CAPTURE_FAULT(q, threads = all_threads(q));
+	FOR_EACH_IN(other, threads)
+		if (range_holds(stack_range(q, *other), below_sp))
+			return true;
+	return false;
+}
+
 frame_list thread_frames(struct query *q, uint64_t thread)
 {
 	struct frame frame;
 
-	return query_report(q, thread_frame(q, thread, &frame)) ? frames_from(q, thread, frame)
-								: (frame_list){ 0 };
+	if (!query_report(q, thread_frame(q, thread, &frame)))
+		return (frame_list){ 0 };
+
+	frame_list frames = frames_from(q, thread, frame);
+
+	if (is_outermost(q, &frames.items[frames.count - 1]) && ends_on_another_stack(q, thread, frames))
+		query_report(q,
+			     corrupt_at(frame_sp(q, &frame), "these frames are on another thread's stack"));
+	return frames;
 }
 
 frame_list peek_frames(struct query *q, uint64_t thread)
