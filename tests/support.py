@@ -52,3 +52,10 @@ def truth_blocks(folder, name):
         else:
             lines.append(line)
     return blocks
+
+
+def seeded_damage(*arguments):
+    program = PROGRAM.parent / "tests/unit/test_seeded_damage"
+    if not program.exists():
+        pytest.skip(f"{program} is not built: run make check")
+    subprocess.run([program, *map(str, arguments)], check=True)

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from gdb_support import packet, replies_in
-from support import COMPLETE, FAILED, PARTIAL, PROGRAM, ROOT, guest, rows, run
+from kernels import Kernel
+from support import COMPLETE, FAILED, PARTIAL, PROGRAM, ROOT, guest, rows, run, seeded_damage
 
 KERNEL = "x86_64-6.1"
 MEMORY_CAP = 1 << 30
@@ -107,9 +108,7 @@ def test_the_direct_map_needs_no_page_tables(tmp_path, kernel):
     assert run("--json", tmp_path / "dump", "bt 1", status=PARTIAL).stdout.count('"truncated"')
 
 
-@pytest.mark.parametrize("kernel", ["x86_64-5.10", "x86_64-6.1", "x86_64-new", "arm64-6.1"])
+@pytest.mark.parametrize("kernel", ["x86_64-5.10", "x86_64-6.1", "x86_64-new", "arm64-6.1", "mipsel-6.1"])
 def test_seeded_damage(kernel):
-    program = PROGRAM.parent / "tests/unit/test_seeded_damage"
-    if not program.exists():
-        pytest.skip(f"{program} is not built: run make check")
-    subprocess.run([program, guest(kernel) / "vmcore.zstd", "200"], check=True)
+    dump, *options = Kernel(kernel).arguments if "mips" in kernel else [guest(kernel) / "vmcore.zstd"]
+    seeded_damage(*options, dump, 200)

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/base/bytes.h"
+#include "core/firmware.h"
 #include "tests/kit/buffer.h"
 
 const char *const wound_names[WOUND_KIND_COUNT] = {
@@ -15,6 +16,7 @@ struct page {
 	size_t word_count;
 	struct machine machine;
 	uint64_t *random;
+	unsigned pointer_bit; /* a pointer has this bit or a higher one */
 };
 
 uint64_t next_random(uint64_t *state)
@@ -52,7 +54,7 @@ static size_t pick_word(const struct page *page, bool pointer)
 
 	for (int tries = 0; tries < 64; tries++) {
 		index = below(page, page->word_count);
-		if (word_at(page, index) >> (pointer ? 8 * page->machine.word_size - 1 : 0))
+		if (word_at(page, index) >> (pointer ? page->pointer_bit : 0))
 			break;
 	}
 	return index;
@@ -102,7 +104,10 @@ static struct page read_page(const struct wounds *wounds, uint64_t address, uint
 	struct page page = { arena_alloc(kit_arena(), image->block_size, 1),
 			     image->block_size / image->machine.word_size, image->machine, random };
 
-	wounds->sound.read(wounds->sound.context, address, page.bytes, image->block_size);
+	page.pointer_bit = image->content == CONTENT_KERNEL ? 8 * image->machine.word_size - 1 : 8;
+	if (wounds->sound.read(wounds->sound.context, address, page.bytes, image->block_size))
+		for (size_t at = 0; wounds->sound.ragged && at < image->block_size; at += 4)
+			wounds->sound.read(wounds->sound.context, address + at, page.bytes + at, 4);
 	return page;
 }
 
@@ -146,6 +151,8 @@ static enum fault_kind read_wounded(void *context, uint64_t address, void *buffe
 	const struct wounds *wounds = context;
 	enum fault_kind fault = wounds->sound.read(wounds->sound.context, address, buffer, size);
 
+	if (!fault && wounds->blocks_read)
+		map_add(kit_arena(), wounds->blocks_read, address - address % wounds->image->block_size);
 	for (const struct wound *wound = wounds->items; !fault && wound < wounds->items + wounds->count;
 	     wound++) {
 		uint64_t start = MAX(address, wound->address);
@@ -169,6 +176,11 @@ static bool next_range(void *context, uint64_t from, struct range *range)
 
 void wounds_attach(struct wounds *wounds, struct image *image)
 {
-	*wounds = (struct wounds){ image, image->physical };
-	image->physical = (struct image_memory){ read_wounded, next_range, wounds, image->physical.ragged };
+	struct image_memory *memory = image->content == CONTENT_KERNEL ? &image->physical : &image->virtual;
+
+	/* The constants of Zephyr's ELF file are no part of its dump. */
+	if (image->content == CONTENT_ZEPHYR)
+		memory = &OUTER(image, struct firmware, image)->stored;
+	*wounds = (struct wounds){ image, *memory };
+	*memory = (struct image_memory){ read_wounded, next_range, wounds, memory->ragged };
 }

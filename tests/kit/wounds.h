@@ -1,6 +1,7 @@
 /* Seeded damage to some of an image's pages, laid over its reads. The file is not changed. */
 #pragma once
 
+#include "core/base/map.h"
 #include "core/image.h"
 
 #define MAX_WOUNDS 16
@@ -23,6 +24,7 @@ extern const char *const wound_names[WOUND_KIND_COUNT];
 struct wounds {
 	struct image *image;
 	struct image_memory sound;
+	struct map *blocks_read; /* or NULL: gathers their addresses */
 	size_t count;
 	struct wound {
 		uint64_t address;

@@ -2,11 +2,12 @@
  * Damages the pages that a clean run of a command reads, and runs it again. It must not crash, hang or swell,
  * its output must be well-formed, and each row must be about a thing that the clean run had, or have a fault.
  *
- *	test_seeded_damage [DUMP [CASES [FIRST [PIPELINE]]]]
+ *	test_seeded_damage [--OPTION VALUE]... [DUMP [CASES [FIRST [PIPELINE]]]]
  *
- * Cases run in children of a process that has made the clean runs, and read memory afresh as on a live
- *target. A child's last case opens the dump anew, and may find the symbols and types damaged. A case's number
- *is its seed. A run of one case prints the output.
+ * The options are the program's, such as --elf. Cases run in children of a process that has made the clean
+ * runs. They read a kernel's memory afresh, as on a live target, and a child's last case opens the dump anew,
+ * so that it may find the symbols and types damaged. Other targets keep more of what they read, and every
+ * case opens them anew. A case's number is its seed. A run of one case prints the output.
  */
 #include <err.h>
 #include <jansson.h>
@@ -45,6 +46,7 @@ struct page_list {
 static struct trial {
 	const char *pipeline, *identity, *frames;
 	bool whole_rows, may_say_less;
+	enum image_content content;
 
 	/* Of the clean run. */
 	uint64_t output_hash, rows_hash;
@@ -53,6 +55,8 @@ static struct trial {
 	struct map identities;
 } trials[] = {
 #define TRIAL(...) { __VA_ARGS__ },
+#define PROCESS_TRIAL(...) { __VA_ARGS__, .content = CONTENT_PROCESS },
+#define ZEPHYR_TRIAL(...) { __VA_ARGS__, .content = CONTENT_ZEPHYR },
 #include "tests/unit/seeded_damage.def"
 };
 
@@ -64,6 +68,8 @@ struct progress {
 
 static struct harness {
 	const char *path;
+	char **options, **options_end;
+	enum image_content content;
 	struct inquest *warm;
 	struct wounds wounds;
 	struct page_list read_once; /* symbols, types and the like */
@@ -75,6 +81,11 @@ static struct harness {
 	uint64_t random;
 	bool cold;
 } harness;
+
+static bool is_kernel(void)
+{
+	return harness.content == CONTENT_KERNEL;
+}
 
 static void take_pages_read(struct page_list *pages)
 {
@@ -103,7 +114,8 @@ static void forget_memory(void)
 
 static void add_wounds(void)
 {
-	const struct page_list *pages = harness.cold ? &harness.read_once : &harness.trial->pages;
+	const struct page_list *pages =
+		harness.cold && is_kernel() ? &harness.read_once : &harness.trial->pages;
 	uint64_t *random = &harness.random;
 	enum wound_kind kind = next_random(random) % WOUND_KIND_COUNT;
 
@@ -113,20 +125,40 @@ static void add_wounds(void)
 		wounds_add(&harness.wounds, kind, page, pages->items[next_random(random) % pages->count],
 			   random);
 		if (harness.verbose)
-			printf("%s at physical %#" PRIx64 "\n", wound_names[kind], page);
+			printf("%s at %#" PRIx64 "\n", wound_names[kind], page);
 	}
 }
 
-static void open_dump(struct query *q, void *unused)
+static void open_dump(struct query *q, void *blocks_read)
 {
 	q->target->path = harness.path;
 
 	struct image *image = image_open(q, harness.path);
 
+	harness.content = image->content;
 	wounds_attach(&harness.wounds, image);
+	harness.wounds.blocks_read = blocks_read;
 	if (harness.cold)
 		add_wounds();
 	target_attach(q, image);
+}
+
+static struct inquest *new_handle(void)
+{
+	struct inquest *inquest = inquest_new();
+
+	for (char **option = harness.options; option < harness.options_end; option += 2)
+		if (inquest_set(inquest, option[0] + strlen("--"), option[1]))
+			errx(1, "%s", inquest_error(inquest));
+	return inquest;
+}
+
+static void open_sound(struct map *blocks_read)
+{
+	inquest_free(harness.warm);
+	harness.warm = new_handle();
+	if (query_run(&harness.warm->target, open_dump, blocks_read) != INQUEST_COMPLETE)
+		errx(1, "%s", inquest_error(harness.warm));
 }
 
 static char *run_pipeline(struct inquest *inquest, const char *pipeline, enum inquest_format format,
@@ -251,10 +283,25 @@ static char *run_for_pages(struct trial *trial, enum inquest_status *status)
 	return output;
 }
 
+static char *run_anew(struct trial *trial, enum inquest_status *status)
+{
+	struct map blocks = { 0 };
+
+	open_sound(&blocks);
+
+	char *output = run_pipeline(harness.warm, trial->pipeline, INQUEST_JSON, status);
+
+	harness.wounds.blocks_read = NULL;
+	for (size_t i = 0; i < blocks.capacity; i++)
+		if (blocks.entries[i].used)
+			PUSH(kit_arena(), &trial->pages, blocks.entries[i].key);
+	return output;
+}
+
 static void run_clean(struct trial *trial)
 {
 	enum inquest_status status;
-	char *output = run_for_pages(harness.trial = trial, &status);
+	char *output = (is_kernel() ? run_for_pages : run_anew)(harness.trial = trial, &status);
 	json_t *result = parse(output), *rows = trial->identity ? json_object_get(result, "rows") : NULL,
 	       *row;
 	size_t i;
@@ -315,9 +362,8 @@ static enum verdict check_json(const char *output, enum inquest_status status)
 		       : CHANGED;
 }
 
-static enum verdict run_damaged(void)
+static enum verdict run_damaged(struct inquest *inquest)
 {
-	struct inquest *inquest = harness.cold ? inquest_new() : harness.warm;
 	enum inquest_status status;
 
 	if (harness.cold && query_run(&inquest->target, open_dump, NULL) == INQUEST_FAILED)
@@ -339,14 +385,22 @@ static void choose_case(uint64_t seed)
 {
 	harness.random = seed;
 	harness.trial = harness.lots.items[next_random(&harness.random) % harness.lots.count];
-	harness.cold = seed % CASES_IN_A_CHILD == CASES_IN_A_CHILD - 1;
+	harness.cold = !is_kernel() || seed % CASES_IN_A_CHILD == CASES_IN_A_CHILD - 1;
+}
+
+static void tell_how_to_repeat(void)
+{
+	fprintf(stderr, "FAILED: test_seeded_damage");
+	for (char **option = harness.options; option < harness.options_end; option++)
+		fprintf(stderr, " %s", *option);
+	fprintf(stderr, " %s 1 %" PRIu64 " '%s'\n", harness.path, harness.progress->seed,
+		harness.trial->pipeline);
 }
 
 static void finish_case(enum verdict verdict)
 {
 	if (verdict == WRONG)
-		fprintf(stderr, "FAILED: test_seeded_damage %s 1 %" PRIu64 " '%s'\n", harness.path,
-			harness.progress->seed, harness.trial->pipeline);
+		tell_how_to_repeat();
 	harness.progress->tally[verdict]++;
 	harness.progress->seed++;
 }
@@ -354,14 +408,18 @@ static void finish_case(enum verdict verdict)
 static _Noreturn void be_child(uint64_t end)
 {
 	setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_SECONDS, CPU_SECONDS + 1 });
-	for (harness.cold = false; !harness.cold && harness.progress->seed < end;) {
+	end = MIN(end, ROUND_UP(harness.progress->seed + 1, CASES_IN_A_CHILD));
+	while (harness.progress->seed < end) {
 		struct rusage usage;
 
 		choose_case(harness.progress->seed);
 		forget_memory();
 
-		enum verdict verdict = run_damaged();
+		struct inquest *inquest = harness.cold ? new_handle() : harness.warm;
+		enum verdict verdict = run_damaged(inquest);
 
+		if (harness.cold)
+			inquest_free(inquest);
 		getrusage(RUSAGE_SELF, &usage);
 		finish_case(usage.ru_maxrss > MAX_RESIDENT_KIB ? complain("too much memory", "1 GiB")
 							       : verdict);
@@ -405,16 +463,14 @@ static size_t prepare(const char *only)
 	json_set_alloc_funcs(allocate_for_json, keep_json);
 	harness.progress = mmap(NULL, sizeof(struct progress), PROT_READ | PROT_WRITE,
 				MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	harness.warm = inquest_new();
-	if (query_run(&harness.warm->target, open_dump, NULL) != INQUEST_COMPLETE)
-		errx(1, "%s", inquest_error(harness.warm));
+	open_sound(NULL);
 	/* What is not found is looked for in every module, which reads their symbols and types. */
 	inquest_eval(harness.warm, "init_task.pid + sizeof(struct no_such_type)",
 		     &(struct inquest_value){ 0 });
 	inquest_eval(harness.warm, "no_such_symbol", &(struct inquest_value){ 0 });
 	take_pages_read(&harness.read_once);
 	for (struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
-		if (only && !equal(only, trial->pipeline))
+		if (trial->content != harness.content || (only && !equal(only, trial->pipeline)))
 			continue;
 		run_clean(trial);
 		commands += trial->pages.count != 0;
@@ -426,6 +482,10 @@ static size_t prepare(const char *only)
 
 int main(int count, char **arguments)
 {
+	for (harness.options = arguments + 1; count > 2 && starts_with(arguments[1], "--"); count -= 2)
+		arguments += 2;
+	harness.options_end = arguments + 1;
+
 	uint64_t cases = count > 2 ? strtoull(arguments[2], NULL, 10) : DEFAULT_CASES;
 
 	harness.path = count > 1 ? arguments[1] : kit_sample();
