@@ -32,8 +32,8 @@ def test_a_thread_does_not_get_anothers_frames(tmp_path):
 
 def test_a_thread_must_be_in_the_queue_that_it_names(tmp_path):
     firmware = Firmware("arm")
-    links = firmware.thread("reader") - firmware.base
-    place = firmware.ram.index(pack([firmware.symbols["data_ready"]], 4), links + 8)  # pended_on follows them
+    end = firmware.thread("reader") + firmware.constant("size_thread") - firmware.base
+    place = firmware.ram.rindex(pack([firmware.symbols["data_ready"]], 4), 0, end)  # pended_on follows the links
     firmware.put(firmware.base + place, firmware.symbols["first_mutex"])
     assert flagged(firmware, tmp_path, "locks", "not in the queue", "waiter_comm") == {"reader"}
 
