@@ -177,3 +177,10 @@ def test_file_that_is_written_over_while_mapped(program):
     done = subprocess.run([PROGRAM, "-i", program.with_suffix(".core")], capture_output=True, text=True, timeout=60,
                           input=f"print node.letter\nsym main | !sleep 0.05; : > {program}\nprint bits\n")
     assert done.returncode == FAILED and "was written over" in done.stderr
+
+
+def test_a_dump_is_not_mapped(program):
+    """A writable mapping of it would count against triage's limit on memory."""
+    core = program.with_suffix(".core")
+    maps = run("-i", core, input="sym main | !cat - /proc/$PPID/maps\n").stdout.splitlines()
+    assert any(line.endswith(str(program)) for line in maps) and not any(line.endswith(str(core)) for line in maps)
