@@ -14,6 +14,24 @@ static bool read_one(const struct part *part, uint64_t rank, struct descriptor *
 	return descriptor->offset >= part->header.descriptors;
 }
 
+/* How many pages are listed before `end`, or else before the first part of the bitmap that is lost. */
+static uint64_t count_findable(struct kdump *kdump, uint64_t end)
+{
+	uint64_t low = 0, count = 0, rank;
+	bool stored;
+
+	if (!page_bitmap_rank(kdump->stored, end, &stored, &rank))
+		return rank;
+	while (end - low > 1) {
+		uint64_t middle = low + (end - low) / 2;
+		bool is_lost = page_bitmap_rank(kdump->stored, middle, &stored, &rank);
+
+		*(is_lost ? &end : &low) = middle;
+		count = is_lost ? count : rank + stored;
+	}
+	return count;
+}
+
 /*
  * On a large machine makedumpfile writes the bitmap a piece at a time, between the pages. But the room that
  * it left for descriptors tells how many there were to be. A page of zeros may come before the first page.
@@ -130,7 +148,7 @@ static bool last_page_arrived(struct query *q, const struct part *part, uint64_t
 
 static uint64_t count_surviving_pages(struct query *q, struct kdump *kdump, const struct part *part)
 {
-	uint64_t end_rank = page_bitmap_count(kdump->stored, part->header.end_page), surviving = 0;
+	uint64_t end_rank = count_findable(kdump, part->header.end_page), surviving = 0;
 	uint8_t bytes[DESCRIPTORS_AT_ONCE * KDUMP_DESCRIPTOR_SIZE];
 
 	if (end_rank <= part->first_rank)

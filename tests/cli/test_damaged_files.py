@@ -106,6 +106,16 @@ def test_a_stream_goes_on_after_a_bad_record(saved, header):
     assert "KiB of memory is in the file but cannot be read" in fault["message"]
 
 
+def test_a_stream_that_lacks_the_end_of_its_bitmap_still_holds_pages(saved):
+    data = SAMPLE.read_bytes()
+    start, size = stored_bitmap(data)
+    stream = flattened(data)
+    at = BLOCK + ((start + size) // RECORD - 1) * (RECORD + 16)
+    del stream[at:at + RECORD + 16]
+    (row,) = rows(saved(stream), "dump", status=PARTIAL)
+    assert 0 < row["stored_bytes"] <= rows(SAMPLE, "dump")[0]["stored_bytes"]
+
+
 def test_a_stream_is_read_in_place(saved, monkeypatch):
     monkeypatch.setenv("TMPDIR", "/nonexistent")
     stream = saved(flattened(SAMPLE.read_bytes()))
