@@ -35,6 +35,11 @@ void damage_note(struct query *q, struct fault loss)
 	PUSH(&q->target->arena, (struct losses *)target_memo(q, &losses_memo), loss);
 }
 
+bool damage_is_noted(struct query *q)
+{
+	return ((const struct losses *)target_memo(q, &losses_memo))->count;
+}
+
 void damage_report(struct query *q)
 {
 	const struct losses *losses = target_memo(q, &losses_memo);

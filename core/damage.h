@@ -20,6 +20,7 @@ struct fault read_surviving(struct space *space, uint64_t address, size_t size, 
  * has one of those is told no. So every command from now on reports the loss, and none is complete.
  */
 void damage_note(struct query *q, struct fault loss);
+bool damage_is_noted(struct query *q);
 void damage_report(struct query *q);
 /* For a command that failed, and so has no answer to qualify: a loss may be why. Tells of each once. */
 void damage_notify(struct query *q);

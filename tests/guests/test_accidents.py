@@ -91,18 +91,48 @@ def test_a_cut_header_is_refused(damaged, file):
     assert "cut short" in run(damaged("cut-header", file), status=FAILED).stderr
 
 
-@pytest.mark.parametrize("kernel", ["x86_64-6.1", "x86_64-6.12", "arm64-6.1"])
-def test_the_direct_map_needs_no_page_tables(tmp_path, kernel):
-    """The root table's descriptor is zeroed, as a killed capture leaves it."""
-    sound = guest(kernel) / "vmcore.zstd"
-    (task,) = rows(sound, "sym init_task")
-    root = int(rows(sound, "vtop", task["address"])[0]["levels"][0]["address"], 16) // 4096
+def physical(dump, expression):
+    (row,) = rows(dump, "vtop", expression)
+    return int(row["physical"], 16)
+
+
+def without_pages(sound, addresses):
+    """Their descriptors are zeroed, as a killed capture leaves them."""
     dump = bytearray(sound.read_bytes())
     sub_header_blocks, bitmap_blocks = (int.from_bytes(dump[at:at + 4], "little") for at in (432, 436))
     end = (1 + sub_header_blocks + bitmap_blocks) * 4096
-    rank = (int.from_bytes(dump[end - bitmap_blocks * 2048:end], "little") % (1 << root)).bit_count()
-    dump[end + 24 * rank:end + 24 * rank + 24] = bytes(24)
-    (tmp_path / "dump").write_bytes(dump)
+    bitmap = int.from_bytes(dump[end - bitmap_blocks * 2048:end], "little")
+    for address in addresses:
+        at = end + 24 * (bitmap % (1 << address // 4096)).bit_count()
+        dump[at:at + 24] = bytes(24)
+    return dump
+
+
+def root_table(dump):
+    (task,) = rows(dump, "sym init_task")
+    return int(rows(dump, "vtop", task["address"])[0]["levels"][0]["address"], 16)
+
+
+def test_the_direct_map_needs_no_bound(tmp_path):
+    sound = guest(KERNEL) / "vmcore.zstd"
+    (tmp_path / "dump").write_bytes(without_pages(sound, [root_table(sound), physical(sound, "&high_memory")]))
+    assert rows(tmp_path / "dump", "ps") == rows(sound, "ps")
+
+
+def test_a_stack_is_guessed_without_the_orc_tables(tmp_path):
+    sound = guest(KERNEL) / "vmcore.zstd"
+    start, end = (physical(sound, f"&__{edge}_orc_unwind") for edge in ("start", "stop"))
+    (tmp_path / "dump").write_bytes(without_pages(sound, range(start + 4096, end - 4096, 4096)))
+    (right,), (found,) = rows(sound, "bt 1"), rows(tmp_path / "dump", "bt 1", status=PARTIAL)
+    right, frames = [frame["address"] for frame in right["frames"]], found["frames"]
+    assert all(frame["guessed"] or frame["address"] in right for frame in frames)
+    assert set(right[:4]) <= {frame["address"] for frame in frames}
+
+
+@pytest.mark.parametrize("kernel", ["x86_64-6.1", "x86_64-6.12", "arm64-6.1"])
+def test_the_direct_map_needs_no_page_tables(tmp_path, kernel):
+    sound = guest(kernel) / "vmcore.zstd"
+    (tmp_path / "dump").write_bytes(without_pages(sound, [root_table(sound)]))
     for command in ("log", "ps", "mounts | select mount, target"):
         assert rows(tmp_path / "dump", command) == rows(sound, command)
     assert run("--json", tmp_path / "dump", "bt 1", status=PARTIAL).stdout.count('"truncated"')

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/bytes.h"
+#include "core/base/text.h"
 #include "tests/kit/files.h"
 #include "tests/kit/kit.h"
 #include "tests/kit/wounds.h"
@@ -463,6 +464,37 @@ static void an_excluded_stack_is_taken_from_the_log(void **state)
 	assert_holds(report, "kernel panic: sysrq triggered crash");
 }
 
+static void the_crashed_task_is_found_without_its_run_queue(void **state)
+{
+	for (int cpu = 0; cpu < 2; cpu++)
+		lose_page(number_of(arena_printf(kit_arena(), "&per_cpu(runqueues, %d).curr", cpu)),
+			  FAULT_TRUNCATED);
+	assert_same_rows("bt --crashed", INQUEST_COMPLETE);
+	assert_same_rows("bt 1", INQUEST_COMPLETE);
+}
+
+static void keep_line(void *lines, const char *line)
+{
+	text_printf(lines, "%s\n", line);
+}
+
+static void a_lost_type_does_not_unload_the_modules(void **state)
+{
+	struct text notices = { kit_arena() };
+
+	overwrite(find_btf_name("module") & ~(uint64_t)511, (uint8_t[1024]){ 0 }, 1024);
+	damaged->target.notify = keep_line;
+	damaged->target.notify_context = &notices;
+	assert_null(strstr(damaged_in(INQUEST_TEXT, "report", INQUEST_PARTIAL), "Modules\n  none"));
+	assert_holds(text_string(&notices), "the BTF of the kernel is damaged");
+}
+
+static void a_lost_log_is_not_said_to_lack_the_crash(void **state)
+{
+	lose_page(noted("prb"), FAULT_TRUNCATED);
+	assert_holds(damaged_in(INQUEST_TEXT, "report", INQUEST_PARTIAL), "cause: the log cannot be read");
+}
+
 static void lost_text_may_have_held_an_oops(void **state)
 {
 	lose_page(number_of("prb->text_data_ring.data") + 2 * KIT_PAGE, FAULT_TRUNCATED);
@@ -544,6 +576,9 @@ int main(void)
 		TEST(registers_need_no_note),
 		TEST(a_cpu_that_saved_nothing_gets_no_others_registers),
 		TEST(an_excluded_stack_is_taken_from_the_log),
+		TEST(the_crashed_task_is_found_without_its_run_queue),
+		TEST(a_lost_type_does_not_unload_the_modules),
+		TEST(a_lost_log_is_not_said_to_lack_the_crash),
 		TEST(lost_text_may_have_held_an_oops),
 		TEST(a_swollen_array_ends_with_its_memory),
 		TEST(a_hostile_name_stays_text),

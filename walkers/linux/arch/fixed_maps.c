@@ -5,6 +5,8 @@
 #include "walkers/linux/boot/search.h"
 #include "walkers/linux/boot/vmcoreinfo.h"
 
+#define MAX_DIRECT_MAP_SIZE ((uint64_t)1 << 46)
+
 struct fixed_map {
 	struct range addresses;
 	uint64_t offset; /* from a physical address to its virtual one */
@@ -80,8 +82,9 @@ static void find_direct_map(struct query *q, void *state)
 	struct fixed_map *map = state;
 	uint64_t offset = linux_arch(q)->direct_offset(q), end, frames;
 
+	/* What lies past the end of memory is refused in any case, when it is read. */
 	if (!read_variable(q, "high_memory", &end))
-		return;
+		end = offset + MAX_DIRECT_MAP_SIZE;
 	if ((read_variable(q, "max_pfn", &frames) && end - offset == frames * q->target->machine.page_size) ||
 	    leads_to_first_task(q, offset))
 		*map = (struct fixed_map){ { offset, end - offset }, offset };

@@ -190,7 +190,8 @@ struct fault x86_64_unwind(struct query *q, struct value task, const struct fram
 
 	struct fault fault = orc_find(q, frame_lookup_pc(q, frame), &rule);
 
-	if (fault_is_about_memory(fault))
+	/* A dump that was thinned out on purpose also lacks the code that a guess needs. */
+	if (fault.kind == FAULT_EXCLUDED)
 		return fault;
 	if (!query_report(q, fault) || rule.kind == ORC_UNDEFINED)
 		return follow_prologue(q, frame, caller) ? NO_FAULT : guess_caller(q, frame, caller);

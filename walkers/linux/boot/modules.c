@@ -1,4 +1,5 @@
 /* The loaded modules: their list for the core, and the `mod` command. */
+#include "core/damage.h"
 #include "walkers/linux/boot/boot.h"
 #include "walkers/linux/diagnosis/taints.h"
 
@@ -31,7 +32,7 @@ static bool next_formed_module(struct iterator *iterator)
 
 struct iterator iterate_modules(struct query *q)
 {
-	if (!HAS(q, module, "list") && q->target->main.types)
+	if (!HAS(q, module, "list") && q->target->main.types && !damage_is_noted(q))
 		return iterate_nothing(q, NO_FAULT); /* built without modules */
 
 	struct iterator list = LIST(q, global(q, "modules"), module, "list");

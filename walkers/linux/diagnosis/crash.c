@@ -131,6 +131,8 @@ struct crash identify_crash(struct query *q)
 	} else if (is_known_to_have_crashed(q)) {
 		crash = (struct crash){ "panic", "crash of unknown cause: the log does not have it",
 					"panic:unknown" };
+		if (kernel_log(q)->fault.kind)
+			crash.title = "crash of unknown cause: the log cannot be read in full";
 	} else if (kernel_log(q)->fault.kind) {
 		crash.title = "unknown: the log cannot be read";
 		crash.signature = "unknown";

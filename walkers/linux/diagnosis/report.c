@@ -65,6 +65,9 @@ static void compose_report(struct query *q, struct call *call, struct writer *wr
 	damage_report(q);
 	if (writer->end_document)
 		writer->end_document(writer, q->outcome);
+	/* The other formats have shown only the faults of each section. */
+	if (writer->out && writer->format != INQUEST_JSON)
+		damage_notify(q);
 }
 
 const struct command report_command = {

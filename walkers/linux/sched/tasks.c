@@ -182,7 +182,15 @@ struct value task_cpu(struct query *q, struct value task)
 
 bool task_is_on_cpu(struct query *q, struct value task, uint64_t *cpu)
 {
-	return value_get(q, task_cpu(q, task), cpu) && value_same(q, cpu_task(q, *cpu), task);
+	uint64_t on_cpu;
+
+	if (!value_get(q, task_cpu(q, task), cpu))
+		return false;
+	/* If the run queue is lost, the task's own flag says as much, except in the middle of a switch. */
+	if (fault_is_about_memory(value_fault(value_load(q, GET(q, cpu_runqueue(q, *cpu), rq, "curr")))) &&
+	    value_peek(q, GET(q, task, task_struct, "on_cpu"), &on_cpu) && on_cpu <= 1)
+		return on_cpu;
+	return value_same(q, cpu_task(q, *cpu), task);
 }
 
 struct cell task_state_cell(struct query *q, struct value task)
