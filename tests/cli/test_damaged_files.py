@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from support import FAILED, PARTIAL, SAMPLE, result, rows, run
+from support import FAILED, PARTIAL, SAMPLE, USAGE, result, rows, run
 
 BLOCK = 4096
 RECORD = 3000
