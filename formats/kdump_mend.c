@@ -196,9 +196,9 @@ void kdump_check_bitmap(struct query *q, struct kdump *kdump)
 	kdump->placed = MIN(planned, count_placed_pages(kdump));
 	kdump->unplaced = planned - kdump->placed;
 	damage_note(q, fault_printf(q, FAULT_CORRUPT,
-				    "the dump's bitmap of pages is damaged: it lists %" PRIu64 " of %" PRIu64
-				    ", and %" PRIu64 " cannot be placed",
-				    listed, planned, kdump->unplaced));
+				    "the dump's bitmap of pages is damaged: %" PRIu64 " of %" PRIu64
+				    " cannot be placed",
+				    kdump->unplaced, planned));
 }
 
 enum fault_kind kdump_mend_rank(const struct kdump *kdump, uint64_t page, uint64_t *rank, uint64_t *end)
