@@ -16,7 +16,7 @@ KERNELS = [
     ("mipsel-6.1", "ram.raw", "--raw", "mipsel", "--btf", "vmlinux.btf", "--symbols", "System.map"),
 ]
 # Their paths are tried in tests/cli/test_zephyr_threads.py.
-ZEPHYR_STRUCTS = {"k_thread", "k_mutex", "z_kernel", "z_heap", "sys_heap", "_cpu", "_dnode", "rbnode"}
+ZEPHYR_STRUCTS = {"k_thread", "k_mutex", "z_kernel", "z_heap", "sys_heap", "_cpu", "_dnode", "_wait_q_t", "rbnode"}
 
 
 def test_every_path_resolves_on_some_kernel():

@@ -501,6 +501,12 @@ static void lost_text_may_have_held_an_oops(void **state)
 	assert_holds(damaged_in(INQUEST_JSON, "oopses", INQUEST_PARTIAL), "a part of the log is lost");
 }
 
+static void a_swollen_table_of_descriptors_is_refused(void **state)
+{
+	*byte_at(number_of("&" PID_1 "->files->fdt->max_fds") + 3) ^= 0x40;
+	assert_holds(damaged_in(INQUEST_JSON, "files 1", INQUEST_PARTIAL), "has an absurd size");
+}
+
 static void a_swollen_array_ends_with_its_memory(void **state)
 {
 	assert_string_equal(damaged_in(INQUEST_CSV, "array &init_task 1000000000 | count", INQUEST_PARTIAL),
@@ -580,6 +586,7 @@ int main(void)
 		TEST(a_lost_type_does_not_unload_the_modules),
 		TEST(a_lost_log_is_not_said_to_lack_the_crash),
 		TEST(lost_text_may_have_held_an_oops),
+		TEST(a_swollen_table_of_descriptors_is_refused),
 		TEST(a_swollen_array_ends_with_its_memory),
 		TEST(a_hostile_name_stays_text),
 	};

@@ -5,6 +5,10 @@
 /* The most that fs.nr_open can be set to. */
 #define MAX_DESCRIPTORS ((uint64_t)1 << 31)
 
+/* A table doubles as it grows, until fs.nr_open cuts it short, which is seldom this high. */
+#define MAX_UNEVEN_DESCRIPTORS ((uint64_t)1 << 24)
+#define MIN_DESCRIPTORS 32
+
 #define MODE_READ 1U
 #define MODE_WRITE 2U
 
@@ -27,6 +31,12 @@ static bool next_open_file(struct iterator *iterator)
 	return false;
 }
 
+static bool is_size_of_table(uint64_t count)
+{
+	return count % MIN_DESCRIPTORS == 0 &&
+	       count <= (is_power_of_two(count) ? MAX_DESCRIPTORS : MAX_UNEVEN_DESCRIPTORS);
+}
+
 struct iterator iterate_open_files(struct query *q, struct value task)
 {
 	struct value table = value_load(q, GET(q, task, task_struct, "files?.fdt"));
@@ -34,7 +44,7 @@ struct iterator iterate_open_files(struct query *q, struct value task)
 
 	if (count.fault)
 		return iterate_nothing(q, value_fault(count));
-	if (count.bits > MAX_DESCRIPTORS)
+	if (!is_size_of_table(count.bits))
 		return iterate_nothing(
 			q, broken_link(q, table.bits, "a table of descriptors has an absurd size"));
 

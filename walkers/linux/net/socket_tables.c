@@ -16,12 +16,23 @@ static bool is_new_table(struct query *q, struct socket_walk *walk, struct value
 	return value_get(q, table, &address) && map_add(q->scratch, &walk->tables, address);
 }
 
+/* Any doubly linked node passes for a link of a bucket. A socket is of AF_UNIX, AF_INET or AF_INET6. */
+static bool is_plausible(struct query *q, struct value socket)
+{
+	uint64_t family;
+
+	return !value_peek(q, GET(q, socket, sock, "__sk_common.skc_family"), &family) || family == 1 ||
+	       family == 2 || family == 10 ||
+	       query_report(q, broken_link(q, socket.bits, "a socket makes no sense"));
+}
+
 static void visit_buckets(struct query *q, struct socket_walk *walk, enum socket_protocol protocol,
 			  struct iterator buckets, const struct path *head)
 {
 	FOR_EACH(bucket, buckets)
 		FOR_EACH(socket, HLIST(q, path_follow(q, head, bucket.value), sock, "__sk_common.skc_node"))
-			walk->visit(q, protocol, socket.value, walk->context);
+			if (is_plausible(q, socket.value))
+				walk->visit(q, protocol, socket.value, walk->context);
 }
 
 static struct iterator iterate_masked(struct query *q, struct value array, struct value mask)

@@ -25,8 +25,10 @@ static void yield_hrtimers(struct query *q, struct call *call, uint64_t cpu)
 			 RBTREE(q, GET(q, base.value, hrtimer_clock_base, "active"), hrtimer, "node")) {
 			struct value expires = GET(q, timer.value, hrtimer, "node.expires");
 
-			yield_timer(q, call, cpu, "ns", timer.value, expires,
-				    value_subtract(q, expires, now));
+			if (value_check(q, confirmed(q, timer.value, GET(q, timer.value, hrtimer, "base"),
+						     base.value.bits)))
+				yield_timer(q, call, cpu, "ns", timer.value, expires,
+					    value_subtract(q, expires, now));
 		}
 	}
 }
