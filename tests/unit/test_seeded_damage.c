@@ -17,6 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/arch/arm64.h"
 #include "core/memory/page_cache.h"
 #include "tests/kit/files.h"
 #include "tests/kit/kit.h"
@@ -180,18 +181,33 @@ static uint64_t hash_cell(json_t *object, const char *key)
 	return hash_text(json_string_value(json_object_get(object, key)) ?: "");
 }
 
-/* Visits the identity of the row, and the function of each frame that is not marked as a guess. */
-static bool visit_row(json_t *row, bool (*visit)(uint64_t identity))
+/* arm64 ignores an address's top byte, so one that differs only there is of the same thing. */
+static uint64_t hash_identity(json_t *row)
 {
-	const struct trial *trial = harness.trial;
-	uint64_t identity = hash_cell(row, trial->identity);
+	const char *text = json_string_value(json_object_get(row, harness.trial->identity)) ?: "";
+	bool has_tag = harness.warm->target.machine.arch == &arm64_arch && strlen(text) == strlen("0x") + 16;
+
+	return hash_text(has_tag ? text + strlen("0xff") : text);
+}
+
+/*
+ * Visits the identity of the row, and the function of each frame that is not marked as a guess. So many of
+ * those may be refused.
+ */
+static bool visit_row(json_t *row, bool (*visit)(uint64_t identity), unsigned excused)
+{
+	const char *frames = harness.trial->frames;
+	uint64_t identity = hash_identity(row);
+	unsigned refused = 0;
 	json_t *frame;
 	size_t i;
 
-	json_array_foreach(trial->frames ? json_object_get(row, trial->frames) : NULL, i,
-			   frame) if (!json_is_true(json_object_get(frame, "guessed")) &&
-				      !visit(identity * 31 + hash_cell(frame, "function"))) return false;
-	return visit(identity);
+	json_array_foreach(frames ? json_object_get(row, frames) : NULL, i, frame)
+	{
+		refused += !json_is_true(json_object_get(frame, "guessed")) &&
+			   !visit(identity * 31 + hash_cell(frame, "function"));
+	}
+	return refused <= excused && visit(identity);
 }
 
 static uint64_t hash_row(json_t *row)
@@ -317,7 +333,7 @@ static void run_clean(struct trial *trial)
 	json_array_foreach(rows, i, row)
 	{
 		assert_non_null(json_object_get(row, trial->identity));
-		visit_row(row, remember);
+		visit_row(row, remember, 0);
 		remember(hash_row(row));
 	}
 	free(output);
@@ -335,6 +351,9 @@ static enum verdict check_json(const char *output, enum inquest_status status)
 {
 	const struct trial *trial = harness.trial;
 	enum wound_kind kind = harness.wounds.items[0].kind;
+	/* These can turn a return address into another good one, which leaves no trace. */
+	bool changes_words = kind == WOUND_FLIPPED_BITS || kind == WOUND_REDIRECTED_POINTERS ||
+			     kind == WOUND_LOOPS || kind == WOUND_NOISE;
 
 	if (hash_text(output) == trial->output_hash)
 		return UNCHANGED;
@@ -346,7 +365,7 @@ static enum verdict check_json(const char *output, enum inquest_status status)
 		return complain("not JSON", output);
 	json_array_foreach(trial->identity ? json_object_get(result, "rows") : NULL, i, row)
 	{
-		if (!visit_row(row, is_known) && !has_fault(result, i))
+		if (!visit_row(row, is_known, changes_words) && !has_fault(result, i))
 			return complain("an invented row", json_dumps(row, JSON_COMPACT));
 		if (trial->whole_rows && (kind == WOUND_LOST_PAGE || kind == WOUND_ZEROED_PAGE) &&
 		    !is_known(hash_row(row)) && !has_fault(result, i))
