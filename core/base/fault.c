@@ -7,7 +7,7 @@ static const struct {
 	[FAULT_ABSENT] = { "absent", "is absent" },
 	[FAULT_EXCLUDED] = { "excluded", "was excluded from the dump" },
 	[FAULT_ELIDED] = { "excluded", "was excluded from the dump, or held only zeros" },
-	[FAULT_TRUNCATED] = { "truncated", "was lost when the dump was cut short" },
+	[FAULT_TRUNCATED] = { "truncated", "was lost: the dump is cut short or lacks a part" },
 	[FAULT_MISSING] = { "missing", "is not in the dump" },
 	[FAULT_UNMAPPED] = { "unmapped", "is not mapped" },
 	[FAULT_NULL] = { "null", "was reached through a NULL pointer" },

@@ -194,6 +194,16 @@ def test_core_that_has_lost_its_notes_says_so(victim, tmp_path):
     assert "lost the notes" in run(tmp_path / "cut", status=PARTIAL).stdout
 
 
+def test_a_cut_core_lists_its_files_and_says_whose_build_ids_are_lost(victim, tmp_path):
+    core = kernel_core(victim, "write", tmp_path)
+    data = core.read_bytes()
+    (tmp_path / "cut").write_bytes(data[:data.index(b"\x7fELF", 4)])
+    whole, cut = rows(core, "mod"), result(tmp_path / "cut", "mod", status=PARTIAL)
+    assert column(cut["rows"], "name") == column(whole, "name")
+    assert [(fault["row"], fault["column"], fault["kind"]) for fault in cut["faults"]] == [
+        (row, "build_id", "truncated") for row in range(len(whole))]
+
+
 def test_damaged_cores_end_in_an_answer_or_an_error(victim, tmp_path):
     data = kernel_core(victim, "altstack", tmp_path).read_bytes()
     for seed in range(20):

@@ -61,8 +61,7 @@ static void yield_file(struct query *q, struct call *call, struct loaded_file *f
 		  address_cell(file->range.start), unsigned_cell(file->range.size),
 		  text_cell(states[file->state]), bool_cell(object && object_has_dwarf(object)),
 		  text_cell(file->is_vdso ? NULL : file->path),
-		  text_cell(object && !file->is_vdso ? object->path : NULL),
-		  text_cell(file->header ? file->header->build_id : NULL));
+		  text_cell(object && !file->is_vdso ? object->path : NULL), build_id_cell(file));
 }
 
 static void walk_files(struct query *q, struct value input, struct call *call)

@@ -31,10 +31,9 @@ uint64_t load_bias(const struct object *object, uint64_t start)
 	return start;
 }
 
-static bool read_stored(const struct process *process, uint64_t address, void *buffer, size_t size)
+static enum fault_kind read_stored(const struct process *process, uint64_t address, void *buffer, size_t size)
 {
-	return process->image.virtual.read(process->image.virtual.context, address, buffer, size) ==
-	       FAULT_NONE;
+	return process->image.virtual.read(process->image.virtual.context, address, buffer, size);
 }
 
 /* A core keeps the first page of a file, for its build id, and the whole of the vDSO. */
@@ -45,7 +44,7 @@ static struct object *read_header(struct query *q, const struct process *process
 	char *bytes = arena_alloc(&q->target->arena, limit, 1);
 
 	while (size + SMALLEST_PAGE <= limit &&
-	       read_stored(process, first->range.start + size, bytes + size, SMALLEST_PAGE))
+	       !read_stored(process, first->range.start + size, bytes + size, SMALLEST_PAGE))
 		size += SMALLEST_PAGE;
 	return object_from_memory(q, name, bytes, size);
 }
@@ -96,9 +95,15 @@ static struct loaded_file *recognise(struct query *q, const struct process *proc
 	struct loaded_file file = { first->path ? first->path : "vdso", .is_vdso = !first->path };
 	uint64_t start = first->range.start, end = 0;
 	char magic[SELFMAG];
+	enum fault_kind kind = read_stored(process, start, magic, sizeof(magic));
 
-	if (!read_stored(process, start, magic, sizeof(magic))) {
-		end = first->path ? end_of_mappings(process, first) : 0;
+	if (kind) {
+		if (kind == FAULT_TRUNCATED || kind == FAULT_CORRUPT)
+			file.problem = file.header_lost = fault_at(kind, start);
+		if (first->path)
+			end = end_of_mappings(process, first);
+		else if (file.header_lost.kind)
+			end = start + first->range.size;
 		*examined += end != 0;
 	} else if (!memcmp(magic, ELFMAG, SELFMAG)) {
 		file.header = read_header(q, process, first, file.path);
@@ -178,6 +183,11 @@ const struct loaded_files *loaded_files(struct query *q)
 struct loaded_file *loaded_file_at(struct query *q, uint64_t address)
 {
 	return file_at(loaded_files(q), address);
+}
+
+struct cell build_id_cell(const struct loaded_file *file)
+{
+	return file->header ? text_cell(file->header->build_id) : fault_cell(file->header_lost);
 }
 
 struct loaded_file *main_file(struct query *q)

@@ -21,6 +21,7 @@ struct loaded_file {
 	const char *path; /* as the process knew it */
 	struct range range;
 	struct object *header; /* its first pages as they are in memory, or NULL if the core omits them */
+	struct fault header_lost; /* if the core should have had them */
 	bool is_main, is_vdso;
 
 	bool searched;
@@ -46,6 +47,7 @@ struct loaded_files {
 /* These read only what the image holds, so that reading memory can use them. */
 const struct loaded_files *loaded_files(struct query *q);
 struct loaded_file *loaded_file_at(struct query *q, uint64_t address);
+struct cell build_id_cell(const struct loaded_file *file);
 /* NULL if the core does not say which is the program. */
 struct loaded_file *main_file(struct query *q);
 

@@ -17,8 +17,7 @@ static void walk_system(struct query *q, struct value input, struct call *call)
 		  require_threads(q) ? unsigned_cell(process->threads.count) : NULL_CELL,
 		  text_cell(machine_name(machine)),
 		  machine->page_size ? unsigned_cell(machine->page_size) : NULL_CELL,
-		  text_cell(program && program->header ? program->header->build_id : NULL), NULL_CELL,
-		  NULL_CELL, NULL_CELL);
+		  program ? build_id_cell(program) : NULL_CELL, NULL_CELL, NULL_CELL, NULL_CELL);
 }
 
 const struct command process_sys_command = {

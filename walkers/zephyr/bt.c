@@ -123,6 +123,8 @@ static void yield_registers(struct query *q, struct call *call, uint64_t thread,
 	const struct machine *machine = &q->target->machine;
 	struct cell id = firmware(q)->object ? thread_id_cell(q, value_number(q, thread)) : NULL_CELL;
 
+	if (!thread && fault_is_about_memory(fault_site(q)->thread_lost))
+		id = fault_cell(fault_site(q)->thread_lost);
 	for (unsigned number = 0; number < machine->arch->register_count; number++)
 		if (register_known(registers, number))
 			YIELD_ROW(q, call, value_number(q, registers->value[number]), id,

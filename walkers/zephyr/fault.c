@@ -183,6 +183,12 @@ static int64_t find_cpu(struct query *q, const struct firmware_dump *dump, const
 	return cpu == UNKNOWN_CPU && site->lowest_sp ? cpu_by_stack(q, site->lowest_sp, OVERRUN_SLACK) : cpu;
 }
 
+static void check_current_threads(struct query *q)
+{
+	for (size_t cpu = 0; cpu < cpu_count(q); cpu++)
+		value_check(q, value_load(q, GET(q, cpu_value(q, cpu), _cpu, "current?.stack_info?.start")));
+}
+
 static void find_site(struct query *q, void *state)
 {
 	const struct firmware_dump *dump = firmware(q)->dump;
@@ -205,6 +211,8 @@ static void find_site(struct query *q, void *state)
 	uint64_t current = site->cpu == UNKNOWN_CPU ? 0 : current_thread(q, (size_t)site->cpu);
 
 	site->thread = current ?: dump->thread ?: only_thread(q, dump);
+	if (!site->thread)
+		site->thread_lost = CAPTURE_FAULT(q, check_current_threads(q));
 }
 
 const struct fault_site *fault_site(struct query *q)

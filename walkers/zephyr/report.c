@@ -45,13 +45,25 @@ static struct cell uptime_cell(struct query *q)
 	return number_cell(CELL_TIME, ticks / rate * second + ticks % rate * second / rate);
 }
 
-static struct cell thread_label_cell(struct query *q, uint64_t thread)
+static struct cell crashed_thread_cell(struct query *q)
+{
+	struct fault lost = fault_site(q)->thread_lost;
+
+	if (crash_of(q)->thread)
+		return address_cell(crash_of(q)->thread);
+	return fault_is_about_memory(lost) ? fault_cell(lost) : NULL_CELL;
+}
+
+static struct cell crashed_name_cell(struct query *q)
 {
 	const char *name = NULL;
 
-	return text_cell(thread && !elf_mismatch(q) && !value_string(q, THREAD(q, thread, "name"), &name).kind
-				 ? name
-				 : NULL);
+	if (!crash_of(q)->thread)
+		return crashed_thread_cell(q);
+
+	struct fault fault = value_string(q, THREAD(q, crash_of(q)->thread, "name"), &name);
+
+	return fault_is_about_memory(fault) ? fault_cell(fault) : text_cell(fault.kind ? NULL : name);
 }
 
 static void walk_system(struct query *q, struct value input, struct call *call)
@@ -64,17 +76,17 @@ static void walk_system(struct query *q, struct value input, struct call *call)
 
 	if (elf_mismatch(q))
 		require_kernel(q);
-	YIELD_ROW(
-		q, call, ABSENT, text_cell("Zephyr"), text_cell(zephyr_release(q)),
-		text_cell(machine_name(machine)), cpu_count(q) ? unsigned_cell(cpu_count(q)) : NULL_CELL,
-		machine->page_size ? unsigned_cell(machine->page_size) : NULL_CELL, uptime_cell(q),
-		text_cell(dump ? reason_text(q, dump) : NULL), dump ? unsigned_cell(dump->reason) : NULL_CELL,
-		has_vector ? unsigned_cell(dump->vector) : NULL_CELL,
-		has_vector ? number_cell(CELL_HEX, dump->error_code) : NULL_CELL,
-		crash->cpu == UNKNOWN_CPU ? NULL_CELL : signed_cell(crash->cpu),
-		crash->thread ? address_cell(crash->thread) : NULL_CELL, thread_label_cell(q, crash->thread),
-		pc_cell(dump), registers_cell(q, dump), dump ? unsigned_cell(dump->version) : NULL_CELL,
-		absent.count ? absent : NULL_CELL, NULL_CELL, NULL_CELL);
+	YIELD_ROW(q, call, ABSENT, text_cell("Zephyr"), text_cell(zephyr_release(q)),
+		  text_cell(machine_name(machine)), cpu_count(q) ? unsigned_cell(cpu_count(q)) : NULL_CELL,
+		  machine->page_size ? unsigned_cell(machine->page_size) : NULL_CELL, uptime_cell(q),
+		  text_cell(dump ? reason_text(q, dump) : NULL),
+		  dump ? unsigned_cell(dump->reason) : NULL_CELL,
+		  has_vector ? unsigned_cell(dump->vector) : NULL_CELL,
+		  has_vector ? number_cell(CELL_HEX, dump->error_code) : NULL_CELL,
+		  crash->cpu == UNKNOWN_CPU ? NULL_CELL : signed_cell(crash->cpu), crashed_thread_cell(q),
+		  crashed_name_cell(q), pc_cell(dump), registers_cell(q, dump),
+		  dump ? unsigned_cell(dump->version) : NULL_CELL, absent.count ? absent : NULL_CELL,
+		  NULL_CELL, NULL_CELL);
 }
 
 /* A record's parts get a line each. */

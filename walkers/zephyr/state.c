@@ -100,9 +100,10 @@ static const struct wait_kind *kind_by_tag(const char *tag)
 	return NULL;
 }
 
-static const struct wait_kind *kind_by_stack(struct query *q, uint64_t thread)
+static const struct wait_kind *kind_by_stack(struct query *q, uint64_t thread, struct wait *wait)
 {
-	frame_list frames = peek_frames(q, thread);
+	frame_list frames;
+	struct fault fault = CAPTURE_FAULT(q, frames = thread_frames(q, thread));
 
 	FOR_EACH_IN(frame, frames) {
 		const char *function = function_of(q, frame);
@@ -111,6 +112,8 @@ static const struct wait_kind *kind_by_stack(struct query *q, uint64_t thread)
 			if (wait_kinds[i].function && equal(wait_kinds[i].function, function))
 				return &wait_kinds[i];
 	}
+	if (fault_is_about_memory(fault))
+		wait->unconfirmed = fault;
 	return NULL;
 }
 
@@ -155,7 +158,7 @@ struct wait thread_wait(struct query *q, uint64_t thread)
 		object = joined_thread(q, wait.queue);
 	check_queue(q, thread, object.tag, &wait);
 
-	const struct wait_kind *kind = object.tag ? kind_by_tag(object.tag) : kind_by_stack(q, thread);
+	const struct wait_kind *kind = object.tag ? kind_by_tag(object.tag) : kind_by_stack(q, thread, &wait);
 
 	if (!object.tag && kind && kind->queue &&
 	    value_peek(q, path_offset(q, path_compile(q, kind->tag, kind->queue)), &offset))

@@ -231,7 +231,9 @@ struct cell thread_id_cell(struct query *q, struct value thread)
 
 	if (!address.fault && address.bits && !makes_sense(q, address.bits))
 		query_report(q, corrupt_at(address.bits, "a thread makes no sense"));
-	return id ? unsigned_cell(id) : fault_cell(value_fault(address));
+	if (id)
+		return unsigned_cell(id);
+	return fault_cell(!address.fault && address.bits ? roster_of(q)->gap : value_fault(address));
 }
 
 struct cell thread_name_cell(struct query *q, struct value thread)

@@ -19,6 +19,7 @@ enum reason {
 struct fault_site {
 	int64_t cpu; /* or UNKNOWN_CPU */
 	uint64_t thread; /* or 0 */
+	struct fault thread_lost; /* why it is 0, if that is for want of memory */
 	struct frame frame; /* the dump's registers, completed from the exception frame where it lacks some */
 	uint64_t
 		lowest_sp; /* below the exception frame, if that is on the same stack; 0 if it is not known */
