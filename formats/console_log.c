@@ -79,6 +79,11 @@ struct image *console_log_open(struct query *q, const struct source *source)
 		"hard LOCKUP",
 		"WARNING: CPU: ",
 		"Out of memory: Kill",
+		"INFO: rcu_",
+		"BUG: KASAN: ",
+		"BUG: KCSAN: ",
+		"BUG: KMSAN: ",
+		"WARNING: possible ",
 	};
 	const char *text = console_text(q, source);
 
