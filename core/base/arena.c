@@ -203,3 +203,8 @@ void sort_elements(void *items, size_t count, size_t size, int (*compare)(const 
 	if (count > 1)
 		qsort(items, count, size, compare);
 }
+
+int compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}

@@ -137,7 +137,6 @@ const struct node *node_conditional(struct parser *parser, const char *at, const
 
 /* parser.c and macros.c */
 const struct node *parse_operand(struct parser *parser); /* all but the comma operator */
-bool at_type(struct parser *parser);
 /* The lexer is at the bracket after `name`. */
 const struct node *parse_macro(struct parser *parser, struct token name);
 

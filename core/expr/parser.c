@@ -42,7 +42,7 @@ static const struct node *parse_sequence(struct parser *parser)
 	return node;
 }
 
-bool at_type(struct parser *parser)
+static bool at_type(struct parser *parser)
 {
 	const struct token *token = &parser->lexer.token;
 

@@ -77,7 +77,7 @@ def report(tmp_path):
     (oops(NULL + "\nRIP: 0010:lookup include/linux/x.h:12 [inline]", "probe_disk", "caller"), "oops", TITLE,
      "bad-access:probe_disk"),
     (oops("divide_error: 0000 [#1] SMP", "scale"), "oops", "divide error in scale", "divide-error:scale"),
-    (["Linux version 6.1.0", "BUG: KMSAN: uninit-value in sum+0x12/0x40", " sum+0x12/0x40", " caller+0x12/0x40"],
+    (["BUG: KMSAN: uninit-value in sum+0x12/0x40", " sum+0x12/0x40", " caller+0x12/0x40"],
      "bug", "KMSAN: uninit-value in sum", "bad-access:sum"),
     (oops("BUG: using smp_processor_id() in preemptible [00000000] code: sh/321", None, "dump_stack_lvl",
           "check_preemption_disabled", "count"), "bug", "BUG: per-CPU access in preemptible code in count",

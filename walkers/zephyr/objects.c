@@ -91,11 +91,6 @@ static void collect(struct query *q, const char *tag, struct variable variable, 
 	}
 }
 
-static int by_value(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 address_list static_objects(struct query *q, const char *tag)
 {
 	const struct variables *variables = variables_of(q);
@@ -103,7 +98,7 @@ address_list static_objects(struct query *q, const char *tag)
 
 	FOR_EACH_IN(variable, variables->list)
 		collect(q, tag, *variable, 0, &found);
-	SORT(found, by_value);
+	SORT(found, compare_numbers);
 	FOR_EACH_IN(address, found)
 		if (address == found.items || *address != address[-1])
 			PUSH(q->scratch, &distinct, *address);

@@ -21,12 +21,6 @@ struct fault load_module_symbols(struct query *q, struct module *module);
 /* Adds the code that the kernel makes at run time, as the pseudo-modules that /proc/kallsyms shows. */
 void list_generated_code(struct query *q, struct module_list *modules);
 
-/* Each `struct module`, but for those that are not yet formed. */
-struct iterator iterate_modules(struct query *q);
-/* Where a `struct module` lies in memory. Its text comes first. Gives how many ranges there are. */
-#define MAX_MODULE_RANGES 16
-size_t module_ranges(struct query *q, struct value module, struct range ranges[MAX_MODULE_RANGES]);
-
 enum utsname_field {
 	UTS_SYSNAME,
 	UTS_NODENAME,

@@ -30,7 +30,8 @@ static bool next_formed_module(struct iterator *iterator)
 	return false;
 }
 
-struct iterator iterate_modules(struct query *q)
+/* Each `struct module`, but for those that are not yet formed. */
+static struct iterator iterate_modules(struct query *q)
 {
 	if (!HAS(q, module, "list") && q->target->main.types && !damage_is_noted(q))
 		return iterate_nothing(q, NO_FAULT); /* built without modules */
@@ -47,7 +48,10 @@ static size_t add_range(struct query *q, struct value base, struct value size, s
 	return value_get(q, base, &range->start) && value_get(q, size, &range->size) && range->size;
 }
 
-size_t module_ranges(struct query *q, struct value module, struct range ranges[MAX_MODULE_RANGES])
+#define MAX_MODULE_RANGES 16
+
+/* Where a `struct module` lies in memory. Its text comes first. Gives how many ranges there are. */
+static size_t module_ranges(struct query *q, struct value module, struct range ranges[MAX_MODULE_RANGES])
 {
 	size_t count = 0;
 

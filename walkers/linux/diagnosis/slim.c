@@ -16,11 +16,6 @@ struct block_list {
 	size_t count, capacity;
 };
 
-static int by_address(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static struct block_list physical_blocks_read(struct query *q)
 {
 	const struct target *target = q->target;
@@ -35,7 +30,7 @@ static struct block_list physical_blocks_read(struct query *q)
 				PUSH(q->scratch, &blocks,
 				     ((entry->key >> 8) * 64 + bit) * target->image->block_size);
 	}
-	SORT(blocks, by_address);
+	SORT(blocks, compare_numbers);
 	return blocks;
 }
 

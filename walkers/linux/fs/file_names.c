@@ -62,7 +62,7 @@ const char *location_name(struct query *q, struct location at)
 	return path && is_unlinked(q, at.dentry) ? arena_printf(q->scratch, "%s (deleted)", path) : path;
 }
 
-const char *path_name(struct query *q, struct value path)
+static const char *path_name(struct query *q, struct value path)
 {
 	const char *name = NULL;
 

@@ -83,7 +83,8 @@ static bool next_owner(struct iterator *iterator)
 	return false;
 }
 
-struct iterator iterate_file_owners(struct query *q)
+/* Every task but those that share their table of descriptors with an earlier thread of their process. */
+static struct iterator iterate_file_owners(struct query *q)
 {
 	struct owner_walk walk = { iterate_tasks(q) };
 

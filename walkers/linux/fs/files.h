@@ -11,13 +11,9 @@ struct iterator iterate_open_files(struct query *q, struct value task);
  * "/tmp/x (deleted)", in the scratch arena. NULL for an ABSENT file, or after reporting a fault.
  */
 const char *file_path(struct query *q, struct value file);
-/* The same for a `struct path`, and for a location. */
-const char *path_name(struct query *q, struct value path);
+/* The same for a location. */
 const char *location_name(struct query *q, struct location at);
 /* Whether that name is not a path in any tree, as a pipe's is not. */
 bool has_made_up_name(struct query *q, struct location at);
 /* The `struct path` that a file was opened by. */
 struct value opened_path(struct query *q, struct value file);
-
-/* Every task but those that share their table of descriptors with an earlier thread of their process. */
-struct iterator iterate_file_owners(struct query *q);

@@ -27,11 +27,6 @@ static void add_group(struct query *q, struct value group, struct probe_sites *a
 			PUSH(&q->target->arena, &all->sites, decode(record, word, machine->big_endian));
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static void read_sites(struct query *q, struct probe_sites *all)
 {
 	struct map seen = { 0 };
@@ -46,7 +41,7 @@ static void read_sites(struct query *q, struct probe_sites *all)
 		}
 		add_group(q, group, all);
 	}
-	SORT(all->sites, compare_addresses);
+	SORT(all->sites, compare_numbers);
 }
 
 static void read_blacklist(struct query *q, struct probe_sites *all)
