@@ -204,7 +204,7 @@ void sort_elements(void *items, size_t count, size_t size, int (*compare)(const 
 		qsort(items, count, size, compare);
 }
 
-int compare_numbers(const void *a, const void *b)
+int compare_uint64(const void *a, const void *b)
 {
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }

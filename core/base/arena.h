@@ -67,5 +67,5 @@ void sort_elements(void *items, size_t count, size_t size, int (*compare)(const 
 
 /* For a comparison function: negative, zero or positive. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-/* The one for elements that are a uint64_t. */
-int compare_numbers(const void *a, const void *b);
+
+int compare_uint64(const void *a, const void *b);

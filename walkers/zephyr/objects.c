@@ -98,7 +98,7 @@ address_list static_objects(struct query *q, const char *tag)
 
 	FOR_EACH_IN(variable, variables->list)
 		collect(q, tag, *variable, 0, &found);
-	SORT(found, compare_numbers);
+	SORT(found, compare_uint64);
 	FOR_EACH_IN(address, found)
 		if (address == found.items || *address != address[-1])
 			PUSH(q->scratch, &distinct, *address);

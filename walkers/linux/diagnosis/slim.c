@@ -30,7 +30,7 @@ static struct block_list physical_blocks_read(struct query *q)
 				PUSH(q->scratch, &blocks,
 				     ((entry->key >> 8) * 64 + bit) * target->image->block_size);
 	}
-	SORT(blocks, compare_numbers);
+	SORT(blocks, compare_uint64);
 	return blocks;
 }
 

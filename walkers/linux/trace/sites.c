@@ -41,7 +41,7 @@ static void read_sites(struct query *q, struct probe_sites *all)
 		}
 		add_group(q, group, all);
 	}
-	SORT(all->sites, compare_numbers);
+	SORT(all->sites, compare_uint64);
 }
 
 static void read_blacklist(struct query *q, struct probe_sites *all)
