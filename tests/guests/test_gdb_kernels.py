@@ -71,7 +71,7 @@ def assert_stacks_are_those_of_bt(kernel, threads):
         found = [pc for pc, _ in threads[task["pid"] or 10000000 + task["cpu"]]["frames"]]
         frames = [frame for frame in task["frames"] if not frame["guessed"]]
         if "arm64" in kernel.name:  # there GDB ignores the rules for code that it cannot read, such as boot code
-            frames = takewhile(lambda frame: frame["function"] != "start_kernel", frames)
+            frames = takewhile(lambda frame: frame["function"] not in ("arch_call_rest_init", "start_kernel"), frames)
         certain = [int(frame["address"], 16) for frame in frames]
         assert found[:len(certain)] == certain, task["comm"]
     assert len(tasks) > 20

@@ -38,6 +38,11 @@ def segments(dump: mmap.mmap, kind: int) -> list[int]:
     return [at for at in headers if word(dump, at, "I") == kind]
 
 
+def lower(digits: bytes, slide: int) -> int:
+    """A small KERNELOFFSET wraps round, so that it keeps its place in the note."""
+    return (int(digits, 16) - slide) % (1 << 4 * len(digits))
+
+
 def damage_note(dump: mmap.mmap, kind: str, rng: random.Random) -> str:
     sub_header = word(dump, 428, "I") if dump[:8] == b"KDUMP   " else 0
     if sub_header:
@@ -59,10 +64,8 @@ def damage_note(dump: mmap.mmap, kind: str, rng: random.Random) -> str:
         return f"removed the note at file offset {note:#x}"
     slide = rng.randrange(1, 32) << 21  # KASLR moves the kernel in steps of 2 MiB
     stale = re.sub(rb"(?m)^(KERNELOFFSET=|SYMBOL\(\w+\)=)([0-9a-f]+)$",
-                   lambda match: b"%s%0*x" % (match[1], len(match[2]), abs(int(match[2], 16) - slide)),
+                   lambda match: b"%s%0*x" % (match[1], len(match[2]), lower(match[2], slide)),
                    dump[text:text + length])
-    if len(stale) != length:
-        raise ValueError("the stale values do not fit in the note")
     dump[text:text + length] = stale
     return f"lowered the note's addresses by {slide:#x}"
 
