@@ -478,6 +478,13 @@ static void keep_line(void *lines, const char *line)
 	text_printf(lines, "%s\n", line);
 }
 
+static void a_flipped_bit_does_not_wake_a_task(void **state)
+{
+	*byte_at(number_of("&" PID_3 "->on_rq")) ^= 1;
+	assert_holds(damaged_in(INQUEST_JSON, "runq", INQUEST_PARTIAL),
+		     "a sleeping task claims to be queued");
+}
+
 static void a_lost_type_does_not_unload_the_modules(void **state)
 {
 	struct text notices = { kit_arena() };
@@ -583,6 +590,7 @@ int main(void)
 		TEST(a_cpu_that_saved_nothing_gets_no_others_registers),
 		TEST(an_excluded_stack_is_taken_from_the_log),
 		TEST(the_crashed_task_is_found_without_its_run_queue),
+		TEST(a_flipped_bit_does_not_wake_a_task),
 		TEST(a_lost_type_does_not_unload_the_modules),
 		TEST(a_lost_log_is_not_said_to_lack_the_crash),
 		TEST(lost_text_may_have_held_an_oops),

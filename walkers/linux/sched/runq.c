@@ -4,6 +4,7 @@
 #include "walkers/linux/sched/tasks.h"
 
 #define ON_RUNQUEUE 1
+#define FIRST_FAIR_PRIORITY 100
 
 struct runnable {
 	uint64_t cpu, order;
@@ -15,6 +16,25 @@ static bool is_runnable(struct query *q, struct value task)
 {
 	return value_or(q, GET(q, task, task_struct, "on_rq"), 0) == ON_RUNQUEUE &&
 	       !value_is_set(q, GET(q, task, task_struct, "se.sched_delayed?"));
+}
+
+/* A task that was preempted on its way to sleep is still queued, but then its scheduling class agrees. */
+static bool is_contradicted(struct query *q, struct value task)
+{
+	uint64_t priority, queued;
+
+	return !q->target->image->unstopped && task_state(q, task) != 'R' &&
+	       value_peek(q, GET(q, task, task_struct, "prio"), &priority) &&
+	       (int64_t)priority >= FIRST_FAIR_PRIORITY &&
+	       value_peek(q, GET(q, task, task_struct, "se.on_rq"), &queued) && !queued &&
+	       !(value_peek(q, GET(q, task, task_struct, "scx?.flags"), &queued) && queued);
+}
+
+static struct cell running_cell(struct query *q, const struct runnable *runnable)
+{
+	if (runnable->order && is_contradicted(q, runnable->task))
+		return fault_cell(corrupt_at(runnable->task.bits, "a sleeping task claims to be queued"));
+	return bool_cell(!runnable->order);
 }
 
 static int by_cpu(const void *left, const void *right)
@@ -37,7 +57,7 @@ static void walk_runqueues(struct query *q, struct value input, struct call *cal
 			PUSH(q->scratch, &tasks, { cpu, tasks.count, task.value });
 	SORT(tasks, by_cpu);
 	FOR_EACH_IN(runnable, tasks)
-		YIELD_ROW(q, call, runnable->task, unsigned_cell(runnable->cpu), bool_cell(!runnable->order),
+		YIELD_ROW(q, call, runnable->task, unsigned_cell(runnable->cpu), running_cell(q, runnable),
 			  value_cell(q, CELL_ADDRESS, runnable->task));
 }
 
