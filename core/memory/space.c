@@ -234,8 +234,7 @@ struct fault space_read(struct space *space, uint64_t address, void *buffer, siz
 	return NO_FAULT;
 }
 
-/* The bytes at a virtual address, if they lie in one granule that is both in the TLB and in the cache. */
-static const uint8_t *find_at_hand(const struct space *space, uint64_t address, size_t size)
+const uint8_t *space_at_hand(const struct space *space, uint64_t address, size_t size)
 {
 	const struct target *target = space->target;
 
@@ -257,7 +256,7 @@ static const uint8_t *find_at_hand(const struct space *space, uint64_t address, 
 
 struct fault space_read_integer(struct space *space, uint64_t address, size_t size, uint64_t *number)
 {
-	const uint8_t *at_hand = size <= sizeof(*number) ? find_at_hand(space, address, size) : NULL;
+	const uint8_t *at_hand = size <= sizeof(*number) ? space_at_hand(space, address, size) : NULL;
 
 	if (at_hand) {
 		*number = decode(at_hand, size, space->target->machine.big_endian);

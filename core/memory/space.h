@@ -38,6 +38,11 @@ struct fault space_read(struct space *space, uint64_t address, void *buffer, siz
 /* An unsigned integer of `size` bytes, in the target's byte order. */
 struct fault space_read_integer(struct space *space, uint64_t address, size_t size, uint64_t *number);
 struct fault space_read_word(struct space *space, uint64_t address, uint64_t *word);
+/*
+ * For the hottest loops: the bytes at a virtual address, if they lie in one 4 KiB page that is both in the
+ * TLB and in the cache, and else NULL. They are valid until the next read.
+ */
+const uint8_t *space_at_hand(const struct space *space, uint64_t address, size_t size);
 /* A string that ends at a NUL or after `limit` bytes. */
 struct fault space_read_string(struct space *space, uint64_t address, size_t limit, struct arena *arena,
 			       const char **string);

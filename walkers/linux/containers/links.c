@@ -47,8 +47,9 @@ bool give_entry(struct iterator *iterator, uint64_t node)
 
 	iterator->cursor = node;
 	iterator->index++;
-	/* In two steps, because gcc would build the whole on the stack and stall on copying it. */
-	iterator->value = value_at(NULL, NULL, 0);
+	/* gcc would build value_at()'s result on the stack, and stall on copying it. */
+	memset(&iterator->value, 0, sizeof(iterator->value));
+	iterator->value.is_place = true;
 	iterator->value.type = member->root;
 	iterator->value.space = iterator->container.space;
 	iterator->value.bits = node - member->last.bit_offset / 8;

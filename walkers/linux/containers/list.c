@@ -2,9 +2,11 @@
  * A step is taken only if the next node points back. That also rules out cycles: the node where one closes
  * would need two predecessors.
  */
+#include "core/base/bytes.h"
 #include "core/memory/live.h"
 #include "walkers/linux/linux.h"
 
+#define PAGE 4096
 #define MAX_REREADS 3
 #define MAX_RESTARTS 16
 
@@ -79,11 +81,27 @@ static bool recover_tail(struct iterator *iterator)
 	return next_in_tail(iterator);
 }
 
+/* Most steps of a long list are between two sound nodes in one page, which then is looked up once. */
+static bool step_within_page(const struct iterator *iterator, uint64_t *next)
+{
+	const struct target *target = iterator->q->target;
+	const struct space *space = iterator->container.space ?: target->memory;
+	uint64_t word = target->machine.word_size, node = iterator->cursor, start = node / PAGE * PAGE;
+	const uint8_t *page = space ? space_at_hand(space, start, PAGE) : NULL;
+
+	if (!page || node - start > PAGE - word)
+		return false;
+	*next = decode(page + (node - start), word, target->machine.big_endian);
+	return *next - start <= PAGE - 2 * word &&
+	       decode(page + (*next - start) + word, word, target->machine.big_endian) == node;
+}
+
 static bool next_in_list(struct iterator *iterator)
 {
 	uint64_t node;
 
-	if (!query_report(iterator->q, step(iterator, iterator->cursor, NEXT, &node)))
+	if (!step_within_page(iterator, &node) &&
+	    !query_report(iterator->q, step(iterator, iterator->cursor, NEXT, &node)))
 		return recover_tail(iterator);
 	return node != iterator->container.bits && give_entry(iterator, node);
 }
