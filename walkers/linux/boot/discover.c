@@ -119,6 +119,7 @@ static size_t next_text(uint64_t address, const uint8_t *bytes, size_t from, siz
 				return at;
 	return size;
 }
+
 static bool holds_text(const struct scan *scan, uint64_t address, const uint8_t *bytes, size_t size)
 {
 	return next_text(address, bytes, 0, size) < size;
