@@ -29,9 +29,10 @@ def symbols(tmp_path_factory):
 def serve():
     started = []
 
-    def serve(*options):
+    def serve(*options, hangup=signal.SIG_DFL):  # whether or not the tests run under nohup
         started.append(subprocess.Popen([PROGRAM, SAMPLE, "gdbserver", *options], stdin=subprocess.PIPE, bufsize=0,
-                                        stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+                                        stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                                        preexec_fn=lambda: signal.signal(signal.SIGHUP, hangup)))
         if options:
             assert b"waiting for GDB" in started[-1].stderr.readline()
         return started[-1]
@@ -135,6 +136,16 @@ def test_a_signal_removes_the_socket(serve, tmp_path, number):
     server = serve("--socket", tmp_path / "socket")
     server.send_signal(number)
     assert server.wait(60) == -number and not os.listdir(tmp_path)
+
+
+def test_a_server_under_nohup_outlives_a_hangup(serve, tmp_path):
+    server = serve("--socket", tmp_path / "socket", hangup=signal.SIG_IGN)
+    server.send_signal(signal.SIGHUP)
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(tmp_path / "socket"))
+        client.sendall(packet("qAttached"))
+        assert client.recv(1) == b"+"
+    assert server.wait(60) == COMPLETE
 
 
 def test_gdb_goes_away_during_a_reply(serve, tmp_path):
