@@ -3,6 +3,7 @@
  * big-endian offset and size and then the data. One pass indexes them, and the data is read in place.
  */
 #include "core/base/bytes.h"
+#include "core/damage.h"
 #include "core/target.h"
 #include "formats/source.h"
 
@@ -12,12 +13,15 @@
 #define END_OF_STREAM UINT64_MAX
 #define MIN_BLOCK_SIZE (4 * KIB)
 #define MAX_BLOCK_SIZE (64 * KIB)
+#define HOLE_SIZE (4 * KIB) /* a file system loses whole blocks */
 #define MAX_RECORDS (32 * MIB)
 #define MAX_FILE_SIZE ((uint64_t)1 << 50)
 #define MAX_RECORD_SIZE (64 * GIB)
 /* Of the records that are looked for after damage. */
 #define MAX_CHAINED_SIZE (16 * MIB)
-#define CHAIN_LENGTH 4
+#define MIN_CHAIN_LENGTH 4
+/* With 4 KiB pages, about 200 records of them can lie between two records of descriptors. */
+#define MAX_CHAIN_LENGTH 256
 
 struct extent {
 	uint64_t start, size, position;
@@ -103,21 +107,40 @@ static bool read_record(const struct flattened *flat, uint64_t position, struct 
 		(record->start || record->size));
 }
 
-/* Data can look like a record. It does not look like a chain of them, of which one continues another. */
-static bool starts_chain(const struct flattened *flat, uint64_t position)
+static bool continues_recent_record(const struct flattened *flat, const struct extent *record)
 {
-	struct extent chain[CHAIN_LENGTH];
-	bool continues = false;
+	size_t count = flat->extents.count;
 
-	for (size_t i = 0; i < CHAIN_LENGTH; position = chain[i].position + chain[i].size, i++) {
-		if (!read_record(flat, position, &chain[i]) || !chain[i].size)
+	for (size_t i = count - MIN(count, MAX_CHAIN_LENGTH); i < count; i++)
+		if (end_of(&flat->extents.items[i]) == record->start)
+			return true;
+	return false;
+}
+
+/*
+ * Data can look like a record, and by chance end where a true one starts. So a chain is not enough: its first
+ * record must continue an earlier one or be continued by a later one, unless the stream ends first.
+ */
+static bool starts_chain(struct query *q, const struct flattened *flat, uint64_t position)
+{
+	struct extent first, record;
+
+	if (!read_record(flat, position, &first))
+		return false;
+
+	bool adjoins = continues_recent_record(flat, &first);
+
+	record = first;
+	for (size_t length = 2; length <= MAX_CHAIN_LENGTH; length++, query_step(q)) {
+		if (!read_record(flat, record.position + record.size, &record) || !record.size)
 			return false;
-		if (chain[i].start == END_OF_STREAM)
-			return i && chain[i].position == flat->file->size;
-		for (size_t j = 0; j < i; j++)
-			continues |= end_of(&chain[j]) == chain[i].start;
+		if (record.start == END_OF_STREAM)
+			return (adjoins || length <= MIN_CHAIN_LENGTH) && record.position == flat->file->size;
+		adjoins |= record.start == end_of(&first);
+		if (adjoins && length >= MIN_CHAIN_LENGTH)
+			return true;
 	}
-	return continues;
+	return false;
 }
 
 /* Where the records go on after damage, or the end of the file. */
@@ -134,7 +157,7 @@ static uint64_t find_next_record(struct query *q, const struct flattened *flat, 
 		for (size_t at = 0; at + RECORD_HEADER_SIZE < size; at++)
 			if (decode64(piece + at + 8, true) - 1 < MAX_CHAINED_SIZE &&
 			    decode64(piece + at, true) - 1 < MAX_FILE_SIZE &&
-			    starts_chain(flat, position + at))
+			    starts_chain(q, flat, position + at))
 				return position + at;
 	}
 	return flat->file->size;
@@ -154,13 +177,31 @@ static uint64_t skip_damage(struct query *q, struct flattened *flat, uint64_t po
 	return next;
 }
 
+/* A zeroed block that ends inside a header lowers the record's offset, which puts it on top of sound data. */
+static bool is_misplaced_by_hole(struct query *q, const struct flattened *flat, const struct extent *record)
+{
+	uint8_t block[HOLE_SIZE];
+	uint64_t past_block = record->position % HOLE_SIZE;
+
+	if (past_block >= RECORD_HEADER_SIZE ||
+	    source_read(flat->file, record->position - past_block - HOLE_SIZE, block, HOLE_SIZE) ||
+	    !is_zero(block, HOLE_SIZE))
+		return false;
+	FOR_EACH_IN(earlier, flat->extents) {
+		query_step(q);
+		if (earlier->start < end_of(record) && record->start < end_of(earlier))
+			return true;
+	}
+	return false;
+}
+
 static void read_records(struct query *q, struct flattened *flat)
 {
 	struct extent record;
 
 	for (uint64_t position = HEADER_SIZE; position + RECORD_HEADER_SIZE <= flat->file->size;
 	     query_step(q)) {
-		if (!read_record(flat, position, &record)) {
+		if (!read_record(flat, position, &record) || is_misplaced_by_hole(q, flat, &record)) {
 			position = skip_damage(q, flat, position);
 			continue;
 		}

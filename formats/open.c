@@ -39,6 +39,9 @@ static struct image *open_other_format(struct query *q, const struct source *sou
 
 	if (foreign)
 		query_fail(q, "%s is not a crash dump that can be read. It is %s", source->path, foreign);
+	if (source->descriptor < 0)
+		query_fail(q, "%s is a flattened dump whose header is lost or damaged: look for another copy",
+			   source->path);
 
 	struct image *image = kdumpfile_open(q, source, &failure);
 

@@ -16,9 +16,9 @@ def stored_bitmap(dump):
     return (1 + sub_header_blocks) * BLOCK + size, size
 
 
-def flattened(data):
-    records = (struct.pack(">qq", at, len(data[at:at + RECORD])) + data[at:at + RECORD]
-               for at in range(0, len(data), RECORD))
+def flattened(data, size=RECORD):
+    records = (struct.pack(">qq", at, len(data[at:at + size])) + data[at:at + size]
+               for at in range(0, len(data), size))
     header = struct.pack(">16sqq", b"makedumpfile", 1, 1).ljust(BLOCK, b"\0")
     return bytearray(header + b"".join(records) + struct.pack(">qq", -1, -1))
 
@@ -104,6 +104,33 @@ def test_a_stream_goes_on_after_a_bad_record(saved, header):
     assert rows(saved(stream), "log") == rows(SAMPLE, "log")
     (fault,) = result(saved(stream), "dump --verify", status=PARTIAL)["faults"]
     assert "KiB of memory is in the file but cannot be read" in fault["message"]
+
+
+@pytest.mark.parametrize("swallowed", [0, 20])
+def test_data_that_leads_to_a_record_is_not_a_record(saved, swallowed):
+    """The descriptors of zero pages read as records, and one of so many ends where a true one starts."""
+    stream = flattened(SAMPLE.read_bytes())
+    at = BLOCK + (len(stream) // 3 // (RECORD + 16)) * (RECORD + 16)
+    stream[at:at + 16] = bytes(16)
+    expected = result(saved(stream), "dump --verify", status=PARTIAL)
+    stream[at + 16:at + 32] = struct.pack(">qq", 1, RECORD - 16 + swallowed * (RECORD + 16))
+    assert result(saved(stream), "dump --verify", status=PARTIAL) == expected
+    assert rows(saved(stream), "log") == rows(SAMPLE, "log")
+
+
+@pytest.mark.parametrize("zeroed", [6, 8, 14])
+def test_a_record_whose_offset_is_in_a_hole_overwrites_nothing(saved, zeroed):
+    stride = 16 * BLOCK - 1  # so the header of record N starts N bytes before the end of a block
+    stream, at = flattened(SAMPLE.read_bytes(), stride - 16), BLOCK + zeroed * stride
+    stream[at + zeroed - BLOCK:at + zeroed] = bytes(BLOCK)
+    found = result(saved(stream), "dump --verify", status=PARTIAL)
+    stream[at:at + 16] = bytes(16)
+    assert found == result(saved(stream), "dump --verify", status=PARTIAL)
+
+
+def test_a_stream_without_a_header_is_refused(saved):
+    stream = flattened(bytes(16) + SAMPLE.read_bytes()[16:])
+    assert "header is lost or damaged" in run(saved(stream), status=FAILED).stderr
 
 
 def test_a_stream_that_lacks_the_end_of_its_bitmap_still_holds_pages(saved):
