@@ -15,6 +15,9 @@
 #define MAX_BLOCK_SIZE (64 * KIB)
 #define HOLE_SIZE (4 * KIB) /* a file system loses whole blocks */
 #define MAX_RECORDS (32 * MIB)
+/* Writers buffer a page or more, so only the headers come in small records. */
+#define SPARE_RECORDS (256 * KIB)
+#define MIN_MEAN_RECORD_SIZE 512
 #define MAX_FILE_SIZE ((uint64_t)1 << 50)
 #define MAX_RECORD_SIZE (64 * GIB)
 /* Of the records that are looked for after damage. */
@@ -195,9 +198,23 @@ static bool is_misplaced_by_hole(struct query *q, const struct flattened *flat, 
 	return false;
 }
 
+/* Each record costs a read and a place in the index, so their number must suit the bytes read so far. */
+static void check_record_count(struct query *q, const struct flattened *flat, uint64_t count,
+			       uint64_t position)
+{
+	uint64_t limit = MIN(MAX_RECORDS, SPARE_RECORDS + position / MIN_MEAN_RECORD_SIZE);
+
+	if (count > limit)
+		query_fail(q,
+			   "%s has more than the limit of %" PRIu64 " records in its first %" PRIu64
+			   " bytes: rearrange it with makedumpfile -R",
+			   flat->file->path, limit, position);
+}
+
 static void read_records(struct query *q, struct flattened *flat)
 {
 	struct extent record;
+	uint64_t count = 0;
 
 	for (uint64_t position = HEADER_SIZE; position + RECORD_HEADER_SIZE <= flat->file->size;
 	     query_step(q)) {
@@ -209,11 +226,7 @@ static void read_records(struct query *q, struct flattened *flat)
 			flat->complete = !flat->damaged_at;
 			return;
 		}
-		if (flat->extents.count == MAX_RECORDS)
-			query_fail(q,
-				   "%s has more than the limit of %" PRIu64
-				   " records: rearrange it with makedumpfile -R",
-				   flat->file->path, MAX_RECORDS);
+		check_record_count(q, flat, ++count, record.position);
 
 		bool overruns = record.size > flat->file->size - record.position;
 

@@ -1,4 +1,5 @@
 """Just past each limit of docs/damage.md. tests/unit/test_limits.c has those that need a generated kernel."""
+import itertools
 import os
 import struct
 
@@ -69,6 +70,19 @@ def kdump_header(page_size=4096, pages=0):
 ], ids=["small", "large", "count"])
 def test_pages_of_a_kdump_file(saved, header, message):
     assert message in run(saved(header), status=FAILED).stderr
+
+
+@pytest.mark.parametrize("size", [0, 16])
+def test_records_of_a_flattened_stream(saved, size):
+    def refusal(count):
+        start = struct.pack(">16sQQ", b"makedumpfile", 1, 1).ljust(4096, b"\0")
+        records = (struct.pack(f">QQ{size}x", 1 + 16 * index, size) for index in range(count))
+        return run(saved(start + b"".join(records)), status=FAILED).stderr
+
+    too_many = next(count for count in itertools.count(262_144)
+                    if count > 262_144 + (4096 + count * (16 + size) - size) // 512)
+    assert "limit" not in refusal(too_many - 1)
+    assert f"limit of {too_many - 1} records" in refusal(too_many)
 
 
 def elf_header(segments, section=0):
