@@ -57,7 +57,7 @@ struct fault global_type(struct query *q, const struct symbol *symbol, const str
 	else if (!no_types.kind)
 		*type = module->types->find(module->types, NAME_VARIABLE, symbol->name, 0);
 	/* Without types, a declared `int` can still be read. */
-	if (!*type && !module->name)
+	if ((!*type || (*type)->plain == &damaged_type) && !module->name)
 		fault = find_declared_type(q, symbol->name, type);
 	if (!*type)
 		*type = type_from_dwarf(q, symbol);

@@ -1,6 +1,7 @@
 #include "core/expr/iterator.h"
 
 #include "core/target.h"
+#include "core/types/builtin.h"
 #include "core/types/lookup.h"
 
 #define MAX_ELEMENTS ((uint64_t)1 << 30)
@@ -56,6 +57,9 @@ struct iterator iterate_array(struct query *q, struct value array, struct value 
 
 struct iterator iterate_elements(struct query *q, struct value array)
 {
+	if (!array.fault && !type_is_array(array.type))
+		return iterate_nothing(q, fault_printf(q, FAULT_INVALID, "%s is not an array",
+						       type_spell(q->scratch, array.type, NULL)));
 	return iterate_array(q, array, array.fault ? array : value_number(q, array.type->plain->length));
 }
 

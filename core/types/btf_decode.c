@@ -183,6 +183,10 @@ static struct member decode_field(const struct btf_record *record, size_t index)
 
 	if (!record->flag)
 		apply_old_bitfield(record->owner, id, &member);
+	/* Walkers take an array's length on trust, and the kernel accepts none that overruns its struct. */
+	if (member.type->plain->kind == TYPE_ARRAY &&
+	    member.type->size > record->size_or_type - MIN(member.bit_offset / 8, record->size_or_type))
+		member.type = &damaged_type;
 	return member;
 }
 

@@ -1,6 +1,8 @@
 #include "walkers/linux/sched/clock.h"
 #include "walkers/linux/sched/cpus.h"
 
+#define MOST_WHEELS 3
+
 static void yield_timer(struct query *q, struct call *call, uint64_t cpu, const char *unit,
 			struct value timer, struct value expires, struct value due_in)
 {
@@ -33,13 +35,14 @@ static void yield_hrtimers(struct query *q, struct call *call, uint64_t cpu)
 	}
 }
 
-/* There are one to three, by configuration and version. BTF knows, unless the kernel is for one CPU. */
+/* Their number goes by configuration and version. BTF knows, unless it is damaged or for one CPU. */
 static struct iterator iterate_wheels(struct query *q, uint64_t cpu)
 {
 	struct value wheels = per_cpu(q, global(q, "timer_bases"), cpu);
 	struct symbol symbol;
 
-	if (wheels.fault || wheels.type->size ||
+	if (wheels.fault || wheels.type->kind != TYPE_ARRAY ||
+	    (wheels.type->length && wheels.type->length <= MOST_WHEELS) ||
 	    !query_report(q, symbol_find(q, NULL, "timer_bases", &symbol)))
 		return iterate_elements(q, wheels);
 	return iterate_array(q, wheels, value_number(q, symbol.size / MAX(wheels.type->target->size, 1)));
