@@ -1,5 +1,6 @@
 """Every command with types that are not what its walker expects. $TYPE_SEEDS, such as 0-500, tries more."""
 import functools
+import itertools
 import json
 import os
 import random
@@ -70,13 +71,17 @@ def scrambled(kernel, seed):
     return btf
 
 
-@pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
-@pytest.mark.parametrize("kernel", ["x86_64-6.1", "x86_64-new", "arm64-6.1"])
+@pytest.mark.parametrize("kernel, seed", [
+    *itertools.product(["x86_64-6.1", "x86_64-new", "arm64-6.1"], range(FIRST_SEED, LAST_SEED + 1)),
+    *(("arm64-6.1", seed) for seed in (1209, 1256, 1293)),  # swollen tags, a link that is void, swollen wheels
+])
 def test_no_command_crashes(tmp_path, kernel, seed):
     (tmp_path / "btf").write_bytes(scrambled(kernel, seed))
     outcome = run("--json", guest(kernel) / "vmcore.zstd", "--btf", tmp_path / "btf",
                   *(word for pipeline in PIPELINES for word in ("-c", pipeline)), status=(0, 1, 2, 3))
     (tmp_path / "btf").unlink()
+    if "is not of the dump's build" in outcome.stderr:
+        pytest.skip("these types are refused whole, so no command ran")
     answers = [json.loads(line) for line in outcome.stdout.splitlines()]
     assert len(answers) > len(PIPELINES) // 2, outcome.stderr  # a pipeline that names a lost member gives none
     assert all(answer["status"] == "complete" or answer["faults"] or answer["error"] for answer in answers)

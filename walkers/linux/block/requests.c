@@ -3,6 +3,7 @@
 #include "walkers/linux/sched/clock.h"
 
 #define OPERATION_MASK 0xff
+#define MAX_TAGS 131072 /* the kernel allows a queue 10,240 */
 
 static void add_if_used(struct query *q, struct value queue, struct value request,
 			struct value_list *requests)
@@ -17,11 +18,16 @@ static void add_if_used(struct query *q, struct value queue, struct value reques
 static void add_requests_of_tags(struct query *q, struct value queue, struct value tags, struct map *seen,
 				 struct value_list *requests)
 {
-	uint64_t address;
+	uint64_t address, count;
 
-	if (value_get(q, tags, &address) && map_add(q->scratch, seen, address))
-		FOR_EACH(request, iterate_array(q, GET(q, tags, blk_mq_tags, "static_rqs"),
-						GET(q, tags, blk_mq_tags, "nr_tags")))
+	if (!value_get(q, tags, &address) || !map_add(q->scratch, seen, address) ||
+	    !value_get(q, GET(q, tags, blk_mq_tags, "nr_tags"), &count))
+		return;
+	if (count > MAX_TAGS)
+		query_report(q, corrupt_at(address, "a queue has an absurd number of tags"));
+	else
+		FOR_EACH(request,
+			 iterate_array(q, GET(q, tags, blk_mq_tags, "static_rqs"), value_number(q, count)))
 			add_if_used(q, queue, request.value, requests);
 }
 

@@ -92,7 +92,8 @@ static struct cell addresses_cell(struct query *q, struct value device)
 
 	for (struct value entry = GET(q, device, net_device, "ip_ptr?.ifa_list?");
 	     value_get(q, entry, &address); entry = GET(q, entry, in_ifaddr, "ifa_next?")) {
-		if (!map_add(q->scratch, &seen, address)) {
+		/* With damaged types, a link that is no pointer would creep through memory for ever. */
+		if (!type_is_pointer(entry.type) || !map_add(q->scratch, &seen, address)) {
 			query_report(q, broken_link(q, address, "a device's addresses loop"));
 			break;
 		}

@@ -42,9 +42,10 @@ static struct iterator iterate_wheels(struct query *q, uint64_t cpu)
 	struct symbol symbol;
 
 	if (wheels.fault || wheels.type->kind != TYPE_ARRAY ||
-	    (wheels.type->length && wheels.type->length <= MOST_WHEELS) ||
-	    !query_report(q, symbol_find(q, NULL, "timer_bases", &symbol)))
+	    (wheels.type->length && wheels.type->length <= MOST_WHEELS))
 		return iterate_elements(q, wheels);
+	if (!query_report(q, symbol_find(q, NULL, "timer_bases", &symbol)))
+		return iterate_nothing(q, NO_FAULT);
 	return iterate_array(q, wheels, value_number(q, symbol.size / MAX(wheels.type->target->size, 1)));
 }
 
