@@ -73,7 +73,7 @@ def scrambled(kernel, seed):
 
 @pytest.mark.parametrize("kernel, seed", [
     *itertools.product(["x86_64-6.1", "x86_64-new", "arm64-6.1"], range(FIRST_SEED, LAST_SEED + 1)),
-    *(("arm64-6.1", seed) for seed in (1209, 1256, 1293)),  # swollen tags, a link that is void, swollen wheels
+    ("arm64-6.1", 1293),  # timer_bases is swollen, and no symbol gives its size
 ])
 def test_no_command_crashes(tmp_path, kernel, seed):
     (tmp_path / "btf").write_bytes(scrambled(kernel, seed))
@@ -118,3 +118,24 @@ def test_swollen_arrays_are_not_walked(tmp_path, kernel):
         dump, "timers | select timer")
     outcome = run(dump, "--btf", tmp_path / "btf", "idr init_pid_ns.idr struct pid | count", status=FAILED)
     assert "the types are damaged where they describe" in outcome.stderr
+
+
+def member_record(btf, owner, member):
+    header, names = struct.unpack_from("<4xI8xI", btf)
+    return next(place for at, name, kind, items in records(btf) if (name, kind) == (owner, STRUCT)
+                for place in range(at + 12, at + 12 + 12 * items, 12)
+                if btf.startswith(member + b"\0", header + names + struct.unpack_from("<I", btf, place)[0]))
+
+
+@pytest.mark.parametrize("owner, member, word, taken_from, command, message", [
+    (b"in_ifaddr", b"ifa_next", 4, b"hash", "net", "a device's addresses loop"),
+    (b"mount", b"mnt_master", 4, b"mnt_hash", "mounts --namespaces", "a mount's masters loop"),
+    (b"blk_mq_tags", b"nr_tags", 8, b"static_rqs", "requests", "absurd number of tags"),
+])
+def test_a_member_with_the_type_or_place_of_another(tmp_path, owner, member, word, taken_from, command, message):
+    btf = bytearray(sound_types("x86_64-6.1")[0])
+    to, source = (member_record(btf, owner, name) + word for name in (member, taken_from))
+    btf[to:to + 4] = btf[source:source + 4]
+    (tmp_path / "btf").write_bytes(btf)
+    assert message in run("--json", guest("x86_64-6.1") / "vmcore.zstd", "--btf", tmp_path / "btf", command,
+                          status=PARTIAL).stdout

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "core/base/map.h"
 #include "core/expr/iterator.h"
 #include "core/expr/path.h"
 
@@ -45,6 +46,8 @@ static inline bool is_node_entry(uint64_t entry)
 struct fault broken_link(struct query *q, uint64_t address, const char *detail);
 /* `object`, which a table holds under `key`; or a fault if the object itself gives another key. */
 struct value confirmed(struct query *q, struct value object, struct value own_key, uint64_t key);
+/* Whether a chain without back links goes on at `link`. If it loops, `complaint` is reported. */
+bool chain_continues(struct query *q, struct value link, struct map *seen, const char *complaint);
 /* The pointer in the `index`th word of a node that lies in the same space as `near`. */
 struct fault read_link(struct query *q, struct value near, uint64_t node, unsigned index, uint64_t *link);
 /* Starts an iterator over the linked structure at `head`. */

@@ -18,6 +18,17 @@ struct value confirmed(struct query *q, struct value object, struct value own_ke
 	return value_from_fault(broken_link(q, object.bits, "a pointer leads to the wrong object"));
 }
 
+bool chain_continues(struct query *q, struct value link, struct map *seen, const char *complaint)
+{
+	uint64_t address;
+
+	if (!value_get(q, link, &address))
+		return false;
+	/* With damaged types, a link that is no pointer would creep through memory for ever. */
+	return (type_is_pointer(link.type) && map_add(q->scratch, seen, address)) ||
+	       query_report(q, broken_link(q, address, complaint));
+}
+
 struct fault read_link(struct query *q, struct value near, uint64_t node, unsigned index, uint64_t *link)
 {
 	struct space *space = near.space ? near.space : q->target->memory;

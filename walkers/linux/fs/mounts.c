@@ -11,8 +11,6 @@
 #define T_SHARED 1U
 #define T_UNBINDABLE 2U
 
-#define MAX_MASTERS 4096
-
 static bool is_hidden_from(struct query *q, struct value mount, struct location root)
 {
 	bool reachable;
@@ -158,8 +156,9 @@ static bool is_seen_beside(struct query *q, struct value mount, const struct ite
 static uint64_t nearest_visible_group(struct query *q, const struct item *item)
 {
 	struct value master = GET(q, item->value, mount, "mnt_master?");
+	struct map seen = { 0 };
 
-	for (size_t depth = 0; depth < MAX_MASTERS && value_check(q, master); depth++) {
+	while (chain_continues(q, master, &seen, "a mount's masters loop")) {
 		if (is_seen_beside(q, master, item))
 			return peer_group(q, master);
 		FOR_EACH(peer, LIST(q, GET(q, master, mount, "mnt_share"), mount, "mnt_share"))

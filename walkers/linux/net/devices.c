@@ -88,19 +88,14 @@ static struct cell addresses_cell(struct query *q, struct value device)
 {
 	ARRAY(struct cell) cells = { 0 };
 	struct map seen = { 0 };
-	uint64_t address;
 
 	for (struct value entry = GET(q, device, net_device, "ip_ptr?.ifa_list?");
-	     value_get(q, entry, &address); entry = GET(q, entry, in_ifaddr, "ifa_next?")) {
-		/* With damaged types, a link that is no pointer would creep through memory for ever. */
-		if (!type_is_pointer(entry.type) || !map_add(q->scratch, &seen, address)) {
-			query_report(q, broken_link(q, address, "a device's addresses loop"));
-			break;
-		}
+	     chain_continues(q, entry, &seen, "a device's addresses loop");
+	     entry = GET(q, entry, in_ifaddr, "ifa_next?"))
 		PUSH(q->scratch, &cells,
 		     prefix_cell(q, GET(q, entry, in_ifaddr, "ifa_local"),
 				 GET(q, entry, in_ifaddr, "ifa_prefixlen")));
-	}
+
 	struct value ipv6 = GET(q, device, net_device, "ip6_ptr?");
 
 	if (value_check(q, ipv6))
