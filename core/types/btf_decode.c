@@ -1,4 +1,5 @@
 #include "core/types/btf_internal.h"
+#include "core/types/builtin.h"
 
 #define INT_SIGNED 0x1
 #define INT_BOOL 0x4
@@ -184,7 +185,7 @@ static struct member decode_field(const struct btf_record *record, size_t index)
 	if (!record->flag)
 		apply_old_bitfield(record->owner, id, &member);
 	/* Walkers take an array's length on trust, and the kernel accepts none that overruns its struct. */
-	if (member.type->plain->kind == TYPE_ARRAY &&
+	if (type_is_array(member.type) &&
 	    member.type->size > record->size_or_type - MIN(member.bit_offset / 8, record->size_or_type))
 		member.type = &damaged_type;
 	return member;

@@ -31,14 +31,11 @@ static void read_sites(struct query *q, struct probe_sites *all)
 {
 	struct map seen = { 0 };
 
-	for (struct value group = value_load(q, global(q, "ftrace_pages_start")); value_is_set(q, group);
+	for (struct value group = value_load(q, global(q, "ftrace_pages_start"));
+	     value_is_set(q, group) &&
+	     chain_continues(q, group, &seen, "the list of ftrace's call sites has a cycle");
 	     group = value_load(q, GET(q, group, ftrace_page, "next"))) {
 		query_step(q);
-		if (!map_add(q->scratch, &seen, group.bits)) {
-			query_report(
-				q, broken_link(q, group.bits, "the list of ftrace's call sites has a cycle"));
-			break;
-		}
 		add_group(q, group, all);
 	}
 	SORT(all->sites, compare_uint64);
